@@ -43,7 +43,8 @@ _LEAST_SHARE_OF_POLYGON = 0.01  # takes the place of `min_area` where there are 
 _MOST_COVERED = 0.3  # of an object, by one that is pasted
 _CUTMIX_TRIES = 3
 _CUTMIX_LEAST_SHARE = 0.1  # of a box, that must lie in the patch
-_PAIRS_AT_ONCE = 1 << 20
+_PASTED_AT_ONCE = 1024
+_PAIRS_AT_ONCE = _PASTED_AT_ONCE**2
 _LESS_SCALE = 0.2
 
 
@@ -361,11 +362,16 @@ class Yolov5Augmentation(YoloAugmentation, frozen=True, tag="yolov5"):
         """Try some at random. Each must also leave those that were pasted before it in view."""
         count = offered.shape[1]
         tried = draws.rng.permutation(count)[: round(self.copy_paste * count)]
-        pasted: list[int] = []
-        for box in tried[_most_covered(offered[:, tried], present) < _MOST_COVERED].tolist():
-            if not pasted or _most_covered(offered[:, [box]], offered[:, pasted]) < _MOST_COVERED:
-                pasted.append(box)
-        return np.array(pasted, np.intp)
+        pasted = tried[:0]
+        for start in range(0, len(tried), _PASTED_AT_ONCE):
+            lot = tried[start : start + _PASTED_AT_ONCE]
+            boxes = offered[:, lot]
+            fits = _most_covered(boxes, np.hstack([present, offered[:, pasted]])) < _MOST_COVERED
+            hides = np.tril(_share_inside(boxes[:, None], boxes[..., None]) >= _MOST_COVERED, -1)
+            for box in np.flatnonzero(hides.any(axis=1) & fits):
+                fits[box] = not (hides[box] & fits).any()
+            pasted = np.concatenate([pasted, lot[fits]])
+        return pasted
 
 
 def _share_inside(boxes: Values, patches: Values) -> Values:

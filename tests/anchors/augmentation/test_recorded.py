@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import pytest
 
@@ -15,6 +16,8 @@ from .comparison import (
     simulated_by_band,
 )
 from .scenes import write_scenes
+
+QUICK = r"ultralytics(?!-paste|-polygons)|yolov5\.|.*-ssd|detectron2-lsj|mmdet-yolox\."
 
 
 def read(name):
@@ -46,7 +49,13 @@ def test_fixed_draws_give_the_same_boxes(opened, name):
     assert_same_samples(data, recipe, theirs["samples"], theirs["pixels"])
 
 
-@pytest.mark.parametrize("name", names("free"))
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if re.match(QUICK, name) else pytest.param(name, marks=pytest.mark.exhaustive)
+        for name in names("free")
+    ],
+)
 def test_free_draws_leave_the_same_shares(opened, name):
     theirs, data, recipe = opened(name)
     assert_same_shares(*simulated_by_band(data, recipe, 500), theirs["seen"])
