@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -96,7 +97,6 @@ def test_tables_in_memory_and_binary_files(file, tmp_path):
 
 
 def test_pandas(file):
-    pandas = pytest.importorskip("pandas")
     frame = pandas.DataFrame({"file_name": ["002.jpg", "004.jpg"], "x": [1, "a"], "y": [None, 2.5]})
     for given in (
         frame,

@@ -113,6 +113,6 @@ def test_every_released_key_of_a_link_is_still_read(show, coco):
           const { state } = await import("anchorscope/core/context.js");
           return state.unread(keys);
         }""",
-        [*keys, "colour"],
+        [*keys, "flavour"],
     )
-    assert unknown == ["saved", "colour"]  # `saved` is read once, and taken out of the link
+    assert unknown == ["saved", "flavour"]  # `saved` is read once, and taken out of the link

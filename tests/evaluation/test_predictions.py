@@ -200,7 +200,7 @@ def test_no_verdict_until_the_models_recipe_is_known(guessed):
 def test_no_conclusion_where_everything_is_matched(guessed):
     answers = {size.answer for size in anchorscope.recall(guessed, "ultralytics-yolo11").values()}
     assert answers == {
-        "All are matched under this recipe, so its verdicts say nothing about the misses."
+        "All have candidates under this recipe, so its verdicts say nothing about the misses."
     }
 
 

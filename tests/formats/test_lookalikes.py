@@ -109,8 +109,9 @@ def test_corners_that_fit_the_image_are_told_by_their_areas(coco):
         x, y, w, h = entry["bbox"]
         entry["bbox"] = [x, y, x + w, y + h]
     found = anchorscope.check(coco.open(), annotations_only=True).to_pydict()
-    assert found["code"][:2] == ["box-differs-from-mask", "boxes-look-like-corners"]
-    assert "It seems to be x1, y1, x2, y2" in found["message"][0]
+    assert found["code"][0] == "boxes-look-like-corners"
+    assert "box-differs-from-mask" not in found["code"]  # it has the same cause
+    assert "read as x1, y1, x2, y2" in found["message"][0]
 
 
 def test_labels_that_are_left_out_are_told_of(tmp_path):
