@@ -13,7 +13,7 @@ from ...geometry.iou import Floats
 from ...words import counted
 from ..grid import Grid, Indices
 from ..kernel import Kernel
-from ..kernel.basics import cells_centred, centre_at, compiled, f32, to_float32
+from ..kernel.basics import cell_count, cells_centred, centre_at, compiled, f32, to_float32
 from ..kernel.structs import BoxForms, Record, Work
 from .base import AssignerInput, Match, ObjectMatch, Slider
 from .ranking import (
@@ -203,13 +203,9 @@ def _points_in(inputs: AssignerInput, radius: float, inside_box: bool) -> Match:
 def _count(work: Work, box: BoxForms, number: int, bordered: bool) -> int:
     """A plane's candidates are a rectangle that objects share, so they are only counted."""
     x1, y1, x2, y2 = to_float32(box[0])
-    left, right = _cells_allowed(work, work.xs[number], x1, x2)
-    top, bottom = _cells_allowed(work, work.ys[number], y1, y2)
-    if bordered:
-        plane = work.planes[number]
-        left, right = max(left, plane.left), min(right, plane.right)
-        top, bottom = max(top, plane.top), min(bottom, plane.bottom)
-    return max(0, right - left) * max(0, bottom - top)
+    columns = _cells_allowed(work, work.xs[number], x1, x2)
+    rows = _cells_allowed(work, work.ys[number], y1, y2)
+    return cell_count(work.planes[number], columns, rows, bordered)
 
 
 @compiled

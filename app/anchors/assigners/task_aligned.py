@@ -12,7 +12,7 @@ from ...geometry.iou import Floats
 from ...words import counted, pixel_size
 from ..grid import Indices
 from ..kernel import Kernel
-from ..kernel.basics import cells_centred, centre_at, compiled, f32, to_float32
+from ..kernel.basics import cell_count, cells_centred, centre_at, compiled, f32, to_float32
 from ..kernel.structs import BoxForms, Record, Work
 from ..tables import Margin
 from .alignment import INSIDE_BY, cells_inside, complete_iou, fill_best
@@ -187,13 +187,9 @@ class TaskAlignedAssigner(RankingAssigner, frozen=True, tag="inside-box"):
 def _count(work: Work, box: BoxForms, number: int, bordered: bool) -> int:
     """A plane's positives are a rectangle that nobody can take away, so they are only counted."""
     x1, y1, x2, y2 = to_float32(box[0])
-    left, right = _cells_inside(work, work.xs[number], x1, x2)
-    top, bottom = _cells_inside(work, work.ys[number], y1, y2)
-    if bordered:
-        plane = work.planes[number]
-        left, right = max(left, plane.left), min(right, plane.right)
-        top, bottom = max(top, plane.top), min(bottom, plane.bottom)
-    return max(0, right - left) * max(0, bottom - top)
+    columns = _cells_inside(work, work.xs[number], x1, x2)
+    rows = _cells_inside(work, work.ys[number], y1, y2)
+    return cell_count(work.planes[number], columns, rows, bordered)
 
 
 @compiled

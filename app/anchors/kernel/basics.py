@@ -183,6 +183,18 @@ def enter_claim(work: Work, size: int, claim: Record, number: int) -> int:
 
 
 @compiled
+def cell_count(
+    plane: Record, columns: tuple[int, int], rows: tuple[int, int], bordered: bool
+) -> int:
+    """Count a rectangle's cells; if `bordered`, only those that pass the border test."""
+    (left, right), (top, bottom) = columns, rows
+    if bordered:
+        left, right = max(left, plane.left), min(right, plane.right)
+        top, bottom = max(top, plane.top), min(bottom, plane.bottom)
+    return max(0, right - left) * max(0, bottom - top)
+
+
+@compiled
 def award(objects: Records, uses: Any, number: int, plane: int, count: int, main: bool) -> None:
     """Give an object positives on a plane. They come from the fallback unless `main`."""
     uses[number, plane] += count
