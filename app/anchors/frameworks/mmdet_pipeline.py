@@ -6,7 +6,7 @@ from typing import Any
 from ..recipes import with_integers
 from ..tables import Pixels, Share
 from .bases import Table
-from .settings import Settings
+from .settings import Settings, tidy
 
 Pair = tuple[Pixels, Pixels]
 
@@ -160,6 +160,8 @@ def _transform(step: Settings, legacy: bool, left_out: list[str]) -> Table:
             key = "border" if known[0] == "affine" else "size"
             if legacy and isinstance(transform[key], list):
                 transform[key] = transform[key][::-1]
+            if known[0] == "mixup":  # it flips where a draw is above flip_ratio
+                transform["flip"] = tidy(1 - step.get("flip_ratio", Share, 0.5))
             if kind == "CachedMixUp":
                 transform["augmented"] = True
     return transform
@@ -240,6 +242,8 @@ def _step(transform: Table) -> Table:
             if values | _IOU_CROP != values or (ious[0], ious[-1], most) != (1, 0, 1):
                 return {}
             values |= {"min_ious": ious[1:-1], "sides": least}
+        case "mixup":
+            values["flip"] = tidy(1 - values["flip"])
         case "filter":
             values["allow_empty"] = not values["allow_empty"]
     name, fields = next((k, own) for k, (kind, own) in _STEPS.items() if kind == values["type"])

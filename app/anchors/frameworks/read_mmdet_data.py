@@ -139,6 +139,8 @@ def _size(step: Settings, legacy: bool) -> Changes:
 def _transforms(steps: list[Settings], size: Changes, legacy: bool, left_out: list[str]) -> Any:
     """Return the transforms, without a last resize that is the recipe's own."""
     transforms = list(read_transforms(steps, legacy, left_out))
+    if not any(step.get("with_mask", bool, False) for step in steps):
+        _without_polygons(transforms)
     for each in transforms:  # sides that are left out follow the recipe's
         for side in ("short", "long"):
             if each.get(side) == (size[f"resize.{side}"],):
@@ -157,6 +159,14 @@ def _is_own_padding(transform: Table, size: Changes) -> bool:
     short, long = size["resize.short"], size["resize.long"]
     width, height = transform.get("size", (long, short))
     return bool(transform["type"] == "pad" and width == height >= max(short, long))
+
+
+def _without_polygons(transforms: list[Table]) -> None:
+    """`recompute_bbox` has no effect unless masks are loaded."""
+    for each in transforms:
+        each.pop("polygons", None)
+        for option in each.get("options", []):
+            _without_polygons(option)
 
 
 def _resizes(transform: Table) -> bool:

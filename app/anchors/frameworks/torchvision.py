@@ -269,7 +269,11 @@ def _transforms(draft: Draft) -> list[str]:
     draft.take("augmentation.transforms")
     if wanted == stock:
         return []
-    listed = (f"    v2.{call}," for call in [*calls, "SanitizeBoundingBoxes()"])
+    if any(
+        each["type"] == "iou-crop" for each in wanted
+    ):  # it only empties the boxes that it loses
+        calls.append("SanitizeBoundingBoxes()")
+    listed = (f"    v2.{call}," for call in calls)
     return [
         "",
         "from torchvision.transforms import v2",

@@ -146,7 +146,12 @@ def _pipeline(draft: Draft, keys: list[str], resized: Table) -> Table:
         draft.notes.append(
             "If custom_hooks has a pipeline for the last epochs, change that one too."
         )
-    loading = [{"type": "LoadImageFromFile"}, {"type": "LoadAnnotations", "with_bbox": True}]
+    loading: list[Table] = [
+        {"type": "LoadImageFromFile"},
+        {"type": "LoadAnnotations", "with_bbox": True},
+    ]
+    if "'recompute_bbox': True" in repr(wanted):
+        loading[1]["with_mask"] = True
     data: Table = {}
     for place in places:
         dataset = place.rpartition(".pipeline.")[0]

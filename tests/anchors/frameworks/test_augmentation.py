@@ -192,11 +192,11 @@ PIPELINES = {
     "mosaic": (
         f"""dict(type='CachedMosaic', img_scale=(640, 320)),
         dict(type='RandomAffine', border=(-320, -160), max_shear_degree=0),
-        dict(type='CachedMixUp', prob=0.5), {RESIZE}""",
+        dict(type='CachedMixUp', prob=0.5, flip_ratio=0.2), {RESIZE}""",
         [
             {"type": "mosaic", "size": [640, 320]},
             {"type": "affine", "shear": 0, "border": [-320, -160]},
-            {"type": "mixup", "p": 0.5, "augmented": True},
+            {"type": "mixup", "flip": 0.8, "p": 0.5, "augmented": True},
         ],
     ),
     "apply": (
@@ -223,6 +223,13 @@ def test_a_step_that_is_not_modelled_is_named_in_the_recipe():
     imported = mmdet(f"{RESIZE}, dict(type='Rotate'), dict(type='PhotoMetricDistortion')")
     assert imported.recipe.augmentation.not_modelled == ("Rotate",)
     assert ["pipeline[3].type = 'Rotate'" in note for note in imported.unhonoured] == [True]
+
+
+@pytest.mark.parametrize("masks", [True, False])
+def test_a_crop_takes_boxes_from_polygons_only_if_masks_are_loaded(masks):
+    crop = f"dict(type='RandomCrop', crop_size=(99, 99), recompute_bbox=True), {RESIZE}"
+    text = FASTER_RCNN.replace(RESIZE, crop).replace("with_mask=True", f"with_mask={masks}")
+    assert import_config(text, "config.py").recipe.augmentation.transforms[0].polygons is masks
 
 
 def test_a_hook_closes_the_mosaic():
