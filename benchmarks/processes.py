@@ -7,13 +7,13 @@ import sys
 from pathlib import Path
 
 _MEASURE = """
-import json, os, resource, sys, time
+import json, os, sys, time
 {setup}
 start = time.perf_counter()
 {work}
 seconds = time.perf_counter() - start
-unit = 1 if sys.platform == "darwin" else 1024
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+# Not ru_maxrss, which starts at the parent's peak.
+peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
 print(json.dumps([seconds, peak / 2**20, objects]), flush=True)
 os._exit(0)
 """
