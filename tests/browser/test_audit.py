@@ -146,7 +146,7 @@ def test_compare_and_sweep(show, worked):
 def test_fit_and_use_the_result(show, tmp_path):
     data = anchorscope.open(write_boxes(tmp_path / "poles", poles()))
     tab = show(data, "page=anchors&report=fit")
-    tab.page.locator(".reports").get_by_label("Seed").fill("3")
+    tab.page.get_by_role("spinbutton", name="Seed").fill("3")
     tab.click("Start the search")
     fit = anchorscope.fit(data, seed=3)
     answer = fit.conclusion.partition(" Over all images")[0]

@@ -89,7 +89,10 @@ def test_every_preset_counts_and_draws(lab, data):
         labels = anchorscope.assign(data, ITEM, preset).labels
         counts = [tally(tab, kind) for kind in ("Positive", "Ignored", "Negative")]
         assert counts == [(labels == label).sum() for label in (1, -1, 0)]
-        assert verdicts(tab) == python_verdicts(data, preset)
+        shown = verdicts(tab)
+        assert ("has candidates" in shown) == anchorscope.recipe(preset).matching.candidates_only
+        named = [each.replace("has candidates", "matched") for each in shown]
+        assert named == python_verdicts(data, preset)
     tab.page.get_by_label("Recipe", exact=True).select_option("ultralytics-yolo11")
     expect(tab.page.locator(".notes")).to_contain_text("candidates only")
 
