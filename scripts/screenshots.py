@@ -18,7 +18,6 @@ _ANCHORS = "layers=boxes,labels,positive"
 SHOTS = {  # the dataset and view, the keys to press in it, and the window's height
     "training": ("demo-drone?page=anchors&report=training", "", 900),
     "sample": ("demo-drone?item=train/0003&object=train/0003/83&training_sample=2-4", "", 860),
-    "browse": ("demo-scenes", "", 780),
     "audit": (f"{_WALK}&size=small&page=anchors", "", 720),
     "crops": (_TOO_SMALL, "", 560),
     "why": (f"{_TOO_SMALL}&item=9&object=101&{_ANCHORS}", "z", 780),

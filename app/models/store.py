@@ -1,6 +1,5 @@
 """Models that were dropped on the page. They are copies, so they live in the cache."""
 
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..errors import NotFoundError, OutputError
-from ..evaluation.results.store import Dropped
+from ..evaluation.results.store import Dropped, kept_files
 from ..formats.naming import portable
 from ..progress import Progress
 from ..storage.cache import cache_folder, cache_limit, digest
@@ -19,22 +18,15 @@ from .onnx_files import refuse_checkpoint
 
 _MAX_KEPT = 4  # for each dataset; the oldest go first
 _SHARE = 1 / 4  # of the cache's limit, for each dataset's
-_KEY = re.compile(r"[0-9a-f]{12}")
 
 
 def _folder(workspace: Workspace) -> Path:
     return cache_folder() / "models" / digest(workspace.source.path)
 
 
-def _kept_files(workspace: Workspace) -> list[Path]:
-    """Each lies in a folder `KEY`, or `KEY.CLASSES` if the user chose how its classes are read."""
-    files = [file for file in _folder(workspace).glob("*/*") if _KEY.fullmatch(file.parent.stem)]
-    return sorted(files, key=lambda file: -file.stat().st_mtime_ns)
-
-
 def dropped_models(workspace: Workspace) -> list[Dropped]:
     """List the models that are kept for a dataset, the newest first."""
-    return [Dropped(file.parent.stem, file.name) for file in _kept_files(workspace)]
+    return [Dropped(file.parent.stem, file.name) for file in kept_files(_folder(workspace))]
 
 
 @contextmanager
@@ -56,7 +48,7 @@ def draft_file(workspace: Workspace, name: str) -> Iterator[Path]:
 def keep(workspace: Workspace, draft: Path, classes: str | None = None) -> str:
     """Move a draft into the store and return its key, or raise `ModelError` if it does not fit."""
     model = JoinedModel.of(workspace, load_onnx(draft, draft.name), classes)
-    for file in _kept_files(workspace):
+    for file in kept_files(_folder(workspace)):
         if file.parent.stem == model.key:  # the same, under another name
             shutil.rmtree(file.parent, ignore_errors=True)
     folder = _folder(workspace) / (f"{model.key}.{classes}" if classes else model.key)
@@ -64,7 +56,7 @@ def keep(workspace: Workspace, draft: Path, classes: str | None = None) -> str:
     assert model.detector.file
     model.detector.file.path = draft.replace(folder / draft.name)
     room = _SHARE * cache_limit()
-    for place, file in enumerate(_kept_files(workspace)):
+    for place, file in enumerate(kept_files(_folder(workspace))):
         room -= file.stat().st_size
         if file.parent != folder and (place >= _MAX_KEPT or room < 0):
             shutil.rmtree(file.parent, ignore_errors=True)
@@ -78,7 +70,7 @@ def with_dropped_models(workspace: Workspace, key: str | None, versus: str | Non
 
     def find(key: str) -> JoinedModel:
         def load(_: Progress) -> JoinedModel:
-            for file in _kept_files(workspace):
+            for file in kept_files(_folder(workspace)):
                 if file.parent.stem == key:
                     classes = file.parent.suffix[1:] or None
                     return JoinedModel.of(workspace, load_onnx(file, file.name), classes)

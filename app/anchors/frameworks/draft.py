@@ -15,7 +15,7 @@ from ..recipe import Recipe
 from ..recipes import KIND_FIELDS, as_tables, parse_changes, preset, with_integers
 from .settings import RECORDED
 
-TAGS = {table: f"{table}.{KIND_FIELDS[table]}" for table in KIND_FIELDS}
+TAGS = {table: f"{table}.{field}" for table, field in KIND_FIELDS.items()}
 # These describe a run or an import. A snippet that leaves them out is still complete.
 _OPTIONAL = ("batch", "epochs", "not_modelled", "for_short", "group_by_orientation")
 # A field that has no effect while another has one of these values.

@@ -35,15 +35,18 @@ def _folder(workspace: Workspace) -> Path:
     return cache_folder() / "results" / digest(workspace.source.path)
 
 
-def _kept_files(workspace: Workspace) -> list[Path]:
-    """Each lies in a folder `KEY`, or `KEY.CLASSES` if the user chose how its classes are read."""
-    files = [file for file in _folder(workspace).glob("*/*") if _KEY.fullmatch(file.parent.stem)]
+def kept_files(folder: Path) -> list[Path]:
+    """List the dropped files in a folder of the cache, the newest first.
+
+    Each lies in a folder `KEY`, or `KEY.CLASSES` if the user chose how its classes are read.
+    """
+    files = [file for file in folder.glob("*/*") if _KEY.fullmatch(file.parent.stem)]
     return sorted(files, key=lambda file: -file.stat().st_mtime_ns)
 
 
 def dropped_files(workspace: Workspace) -> list[Dropped]:
     """List the results files that are kept for a dataset, the newest first."""
-    return [Dropped(file.parent.stem, file.name) for file in _kept_files(workspace)]
+    return [Dropped(file.parent.stem, file.name) for file in kept_files(_folder(workspace))]
 
 
 @contextmanager
@@ -67,7 +70,7 @@ def keep(workspace: Workspace, draft: Path, classes: str | None = None) -> Dropp
     shutil.rmtree(folder, ignore_errors=True)  # the same, under another name
     folder.mkdir(exist_ok=True)
     draft.replace(folder / draft.name)
-    for old in _kept_files(workspace)[_MAX_KEPT:]:
+    for old in kept_files(_folder(workspace))[_MAX_KEPT:]:
         shutil.rmtree(old.parent, ignore_errors=True)
     return Dropped(key, draft.name)
 
@@ -109,7 +112,7 @@ def with_chosen(workspace: Workspace, key: str | None, baseline_key: str | None)
 
 def _dropped_run(workspace: Workspace, key: str) -> Run:
     def read(_: Progress) -> Run:
-        for file in _kept_files(workspace):
+        for file in kept_files(_folder(workspace)):
             if file.parent.stem == key:
                 classes = file.parent.suffix[1:] or None
                 found = read_results(file, workspace.index, classes, name=file.name)
