@@ -46,6 +46,10 @@ class SavedError(AnchorscopeError):
     """Saved views and flags cannot be read or changed as asked."""
 
 
+class NotAllowedError(AnchorscopeError):
+    """The visitor's link does not allow a change to what someone else has saved."""
+
+
 class UnhonouredWarning(UserWarning):
     """A framework's setting affects assignment, and the recipe does not reproduce it."""
 

@@ -149,6 +149,7 @@ def serve(
         say(f"Anchorscope is at {own if share_token else url} (Ctrl+C stops it)")
         if share_token:
             say(f"Read-only, for others: {shared}?token={share_token}")
+            say(f"To flag, reply and review: {shared}?token={app.state.review_token}")
         elif _others_can_read_output():
             say("It is private to you. Its token is left out, since others can read this log.")
         else:

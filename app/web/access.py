@@ -1,6 +1,7 @@
 """Let in the user who started the server, and let anyone else do what their token allows."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
 from ipaddress import ip_address
 from time import monotonic
 from typing import cast
@@ -17,7 +18,6 @@ from .peers import Peer
 from .proxy import PublicUrl, is_forwarded
 from .tokens import Role, Tokens, is_same, new_token, signature
 
-_STORES_NOTHING = {("POST", "/api/recipe/import")}
 _COOKIE_SECONDS = 30 * 24 * 3600
 _TICKET_SECONDS = 120
 _NO_STORE = {"Cache-Control": "no-store"}
@@ -32,6 +32,10 @@ _FOR_PROGRAMS = "A program sends the token as ?token=TOKEN or as Authorization: 
 _READ_ONLY = (
     "Your link is read-only. To change anything, open the first link that anchorscope printed, "
     "or ask whoever runs it for that one."
+)
+_REVIEW_ONLY = (
+    "Your link lets you flag, reply and review, but not do this. "
+    "Ask whoever runs this server to do it, or for the link that can edit."
 )
 
 
@@ -68,6 +72,7 @@ class Access:
     tickets: Tickets
     is_private: bool
     public: PublicUrl | None
+    least_role: Callable[[Scope], Role]  # that the route of a request other than a GET takes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = None
@@ -95,6 +100,8 @@ class Access:
         given = [*linked, *_bearer_tokens(request)]
         role = request.state.role = Role.WRITER if is_owner else self._role(request, given)
         request.state.is_owner = is_direct and peer.is_owner and role is Role.WRITER
+        # Only the user who started a private server has its token.
+        request.state.is_host = request.state.is_owner or (self.is_private and role is Role.WRITER)
 
         # The static files are the package's own, and the refusal page needs them.
         if safe and (path == "/healthz" or path.startswith("/static/")):
@@ -105,8 +112,8 @@ class Access:
             response = refusal(request, message, 401, for_programs=_FOR_PROGRAMS)
             response.headers["WWW-Authenticate"] = 'Bearer realm="Anchorscope"'
             return response
-        if role is Role.READER and not safe and (request.method, path) not in _STORES_NOTHING:
-            return refusal(request, _READ_ONLY, 403)
+        if not safe and role is not Role.WRITER and role < self.least_role(request.scope):
+            return refusal(request, _READ_ONLY if role is Role.READER else _REVIEW_ONLY, 403)
         if linked and safe and not path.startswith("/api/"):
             response = _without_token(request)
             if not is_owner:
@@ -130,16 +137,14 @@ class Access:
         # A proxy may have several addresses.
         is_proxied = is_forwarded(request) or request.scope["scheme"] == "https"
         client = peer.user, None if is_proxied else peer.address
-        write, read = self.tokens.write.encode(), self.tokens.read.encode()
-        return Tokens(signature(write, client), signature(read, client))
+        return Tokens(*(signature(token.encode(), client) for token in astuple(self.tokens)))
 
     def _sign_in(self, request: Request, response: Response, role: Role) -> None:
-        cookies = self._cookies_for(request)
         # A notebook at localhost is another site than its frame at 127.0.0.1.
         is_framed = self.is_private and request.headers.get("sec-fetch-dest") == "iframe"
         response.set_cookie(
             _cookie_name(request),
-            cookies.write if role is Role.WRITER else cookies.read,
+            self._cookies_for(request).of(role),
             max_age=_COOKIE_SECONDS,
             path=request.scope.get("root_path") or "/",
             secure=is_framed or request.scope["scheme"] == "https",

@@ -8,11 +8,11 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
-from starlette.routing import Match
+from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..browse.page import STATIC
-from ..errors import AnchorscopeError, NotFoundError, RemoteError
+from ..errors import AnchorscopeError, NotAllowedError, NotFoundError, RemoteError
 from ..workspace import Workspace
 from . import pages
 from .access import Access, Tickets
@@ -20,7 +20,8 @@ from .catalogue import Catalogue
 from .guard import Guard, is_loopback
 from .home import Downloads
 from .proxy import AtPublicUrl, PublicUrl
-from .tokens import Tokens, new_token, tokens_for
+from .tokens import Role, Tokens, new_token, tokens_for
+from .visitors import least_role_of
 
 if TYPE_CHECKING:
     from ..api.datasets import Dataset
@@ -62,6 +63,7 @@ class _Application(FastAPI):
             title="Anchorscope", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None
         )
         self._waiting = [*_FIRST, *_LATER]
+        self._included: list[BaseRoute] = []
         for _ in _FIRST:
             self._include_next()
         self.add_middleware(self._including_routers)
@@ -71,13 +73,23 @@ class _Application(FastAPI):
             self._include_next()
         return super().openapi()
 
+    def least_role(self, scope: Scope) -> Role:
+        """Return the role that a request's route is open to: the writer, unless it is marked."""
+        self._include_route(scope)
+        routes = (own for own in self._included if own.matches(dict(scope))[0] is Match.FULL)
+        return least_role_of(getattr(next(routes, None), "endpoint", None))
+
     def _including_routers(self, app: ASGIApp) -> ASGIApp:
         async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
-            while self._waiting and scope["type"] == "http" and not self._has_route(scope):
-                self._include_next()
+            if scope["type"] == "http":
+                self._include_route(scope)
             await app(scope, receive, send)
 
         return middleware
+
+    def _include_route(self, scope: Scope) -> None:
+        while self._waiting and not self._has_route(scope):
+            self._include_next()
 
     def _has_route(self, scope: Scope) -> bool:
         return any(route.matches(dict(scope))[0] is not Match.NONE for route in self.routes)
@@ -85,6 +97,7 @@ class _Application(FastAPI):
     def _include_next(self) -> None:
         module = import_module(f".{self._waiting[0]}", __package__)
         self.include_router(module.router, dependencies=[_TOKEN])
+        self._included += module.router.routes
         del self._waiting[0]
 
 
@@ -106,17 +119,23 @@ def create_app(
     except AnchorscopeError:
         if not is_private:
             raise
-        tokens = Tokens(new_token(), new_token())  # a private server shares no lasting link
+        tokens = Tokens(new_token(), new_token(), new_token())  # it shares no lasting link
     app = _Application()
     app.state.catalogue = Catalogue(workspaces)
     app.state.downloads = Downloads()
     app.state.share_origin = None  # its address for others, if that differs from the local one
     app.state.write_token = tokens.write
     app.state.share_token = None if is_private else tokens.read
+    app.state.review_token = None if is_private else tokens.review
     app.state.tickets = Tickets()
     # The middleware that is added last sees a request first.
     app.add_middleware(
-        Access, tokens=tokens, tickets=app.state.tickets, is_private=is_private, public=public
+        Access,
+        tokens=tokens,
+        tickets=app.state.tickets,
+        is_private=is_private,
+        public=public,
+        least_role=app.least_role,
     )
     app.add_middleware(Guard, local_only=is_private)
     if public:
@@ -137,5 +156,6 @@ def _refuse(request: Request, error: Exception) -> Response:
     message = str(error)
     if isinstance(error, RequestValidationError):
         message = " ".join(f"{problem['loc'][-1]}: {problem['msg']}." for problem in error.errors())
-    status = 404 if isinstance(error, NotFoundError) else 400
-    return pages.refusal(request, message, 503 if isinstance(error, RemoteError) else status)
+    statuses = {RemoteError: 503, NotFoundError: 404, NotAllowedError: 403}
+    status = next((own for kind, own in statuses.items() if isinstance(error, kind)), 400)
+    return pages.refusal(request, message, status)

@@ -32,6 +32,7 @@ from ..core.selection import select
 from ..errors import NotFoundError
 from ..evaluation.results.store import with_chosen
 from ..formats.downloads.known import KNOWN
+from ..saved.authors import own_name
 from ..words import readable
 from ..workspace import Workspace
 from .home import card
@@ -51,6 +52,8 @@ class Permissions:
     can_write: bool
     share_token: str | None
     share_origin: str | None
+    can_review: bool  # flag and reply, as those who can write may too
+    default_name: str | None  # of the visitor, if they need not give one
 
 
 router = APIRouter(include_in_schema=False)
@@ -155,7 +158,11 @@ def explorer(
         ]
         return RedirectResponse(f"{_root(request)}/d/{quote(name, safe='')}?{urlencode(pairs)}")
     state = request.app.state
-    access = vars(Permissions(can_write, state.share_token, state.share_origin))
+    can_review, author = (
+        _role(request) >= Role.REVIEWER,
+        own_name() if request.state.is_host else None,
+    )
+    access = vars(Permissions(can_write, state.share_token, state.share_origin, can_review, author))
     revalidate(workspace)
     checked = vars(checked_so_far(workspace))
     context = explorer_context(workspace, root=_root(request), access=access, checked=checked)

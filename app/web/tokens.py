@@ -1,4 +1,4 @@
-"""A server's two tokens: what each allows, and how they are derived from its datasets."""
+"""A server's three tokens: what each allows, and how they are derived from its datasets."""
 
 import hmac
 import os
@@ -22,7 +22,8 @@ _KEY_BYTES = 32
 class Role(IntEnum):
     STRANGER = 0
     READER = 1
-    WRITER = 2
+    REVIEWER = 2  # may also use the routes that `visitors.open_to` marks
+    WRITER = 3
 
 
 def new_token() -> str:
@@ -44,12 +45,14 @@ def signature(key: bytes, *parts: object) -> str:
 class Tokens:
     write: str = field(repr=False)
     read: str = field(repr=False)
+    review: str = field(repr=False)
+
+    def of(self, role: Role) -> str:
+        return {Role.READER: self.read, Role.REVIEWER: self.review, Role.WRITER: self.write}[role]
 
     def role_of(self, given: str) -> Role:
-        writes, reads = is_same(given, self.write), is_same(given, self.read)
-        if reads:
-            return Role.READER
-        return Role.WRITER if writes else Role.STRANGER
+        roles = [role for role in Role if role and is_same(given, self.of(role))]
+        return min(roles, default=Role.STRANGER)
 
 
 def locations_of(datasets: Iterable[Workspace]) -> list[tuple[str, ...]]:
@@ -69,7 +72,7 @@ def locations_of(datasets: Iterable[Workspace]) -> list[tuple[str, ...]]:
 def tokens_for(datasets: Iterable[Workspace]) -> Tokens:
     """Return this user's tokens for just these datasets. They are the same after a restart."""
     key, locations = load_key(), locations_of(datasets)
-    return Tokens(signature(key, "write", locations), signature(key, "read", locations))
+    return Tokens(*(signature(key, kind, locations) for kind in ("write", "read", "review")))
 
 
 def load_key(renew: bool = False) -> bytes:

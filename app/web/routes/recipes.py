@@ -10,6 +10,8 @@ from ...anchors.sources import read_recipe
 from ...formats.text import decode_text
 from ..bodies import read_body
 from ..parameters import PresetName, RecipeChanges
+from ..tokens import Role
+from ..visitors import open_to
 
 router = APIRouter(prefix="/api/recipe", tags=["recipes"])
 
@@ -28,6 +30,7 @@ def get_snippet(recipe: PresetName = None, changes: RecipeChanges = None) -> Sni
 
 
 @router.post("/import")
+@open_to(Role.READER)
 async def import_recipe(request: Request, file_name: str) -> RecipeLink:
     """Read the body as a recipe or a framework's config. Nothing is stored or executed."""
     text = decode_text(await read_body(request, MAX_RECIPE_BYTES, file_name), file_name)

@@ -1,16 +1,59 @@
 // Requests to the server, which fail with messages that can be shown.
 
+const NEEDS_A_NAME = 428;
+/** @type {Map<string, string>} A notebook's frame may be denied the browser's storage. */
+const unstored = new Map();
+
 /**
- * Fetch, and fail with a message that can be shown.
+ * Read a value that this browser keeps, after setting it if one is given.
+ * @param {string} key
+ * @param {string} [value]
+ */
+function kept(key, value) {
+  if (value) unstored.set(key, value);
+  try {
+    if (value) localStorage.setItem(`anchorscope-${key}`, value);
+    return localStorage.getItem(`anchorscope-${key}`) ?? "";
+  } catch {
+    return unstored.get(key) ?? "";
+  }
+}
+
+export const visitor = {
+  /** Empty until it is given. */
+  get name() {
+    return kept("name");
+  },
+  set name(value) {
+    kept("name", value);
+  },
+  /** The headers by which the server knows the visitor's name, and which work is their own. */
+  get headers() {
+    const secret =
+      kept("secret") || kept("secret", crypto.getRandomValues(new Uint32Array(4)).join("-"));
+    return { "Anchorscope-Author": encodeURIComponent(this.name), "Anchorscope-Secret": secret };
+  },
+};
+
+/**
+ * Fetch, and fail with a message that can be shown. If the server needs the visitor's name, ask.
  * @param {string} url
  * @param {RequestInit} options
+ * @returns {Promise<Response>}
  */
 export async function request(url, options) {
-  const response = await fetch(url, options).catch((error) => {
+  // The grid's requests have no method, and must stay as the page preloaded them.
+  const headers = { ...(options.method ? visitor.headers : {}), ...options.headers };
+  const response = await fetch(url, { ...options, headers }).catch((error) => {
     if (options.signal?.aborted) throw error;
     throw new Error("The server does not answer. Is anchorscope still running?");
   });
   if (response.ok) return response;
+  if (response.status === NEEDS_A_NAME) {
+    const { askName } = await import("anchorscope/saved/name.js");
+    if (await askName()) return request(url, options);
+    throw new Error("Nothing was saved, since that needs your name.");
+  }
   const reply = await response.json().catch(() => ({}));
   const message =
     reply.detail ?? `The server failed (${response.status}). See its terminal for the cause.`;

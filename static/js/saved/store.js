@@ -9,6 +9,8 @@ import { upload } from "anchorscope/core/http.js";
 export const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
 /** Whether this page may save anything. */
 export const canWrite = hasServer && access.can_write;
+/** Whether it may flag, reply and review. */
+export const canReview = hasServer && access.can_review;
 const events = new EventTarget();
 /** @type {Promise<Listing> | null} */
 let listed = null;
