@@ -1,7 +1,7 @@
 """The model that is attached to a workspace, as the other features know it. `models` makes it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ..core.predictions import Predictions
@@ -51,6 +51,17 @@ class Models:
 
     model: Model
     versus: Model | None = None
+
+
+@dataclass(frozen=True)
+class Classifiers:
+    """The attachment in its place where images have one label. A server runs them, in order."""
+
+    models: tuple[Hashable, ...]
+
+
+def has_model(workspace: Workspace) -> bool:
+    return bool(workspace.attached(Models) or workspace.attached(Classifiers))
 
 
 def model_under(workspace: Workspace, recipe: Recipe, of_versus: bool = False) -> Model | None:

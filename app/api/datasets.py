@@ -441,11 +441,13 @@ def open(
         warnings.warn(notice, stacklevel=2)
     opened = with_embeddings(opened, embeddings)
     if model is not None and opened.index.has_objects:
-        from ..models.joining import models_of, with_models
+        from ..models.joining import models_of, with_models, with_predictions
         from .models import model as load
 
         opened = with_models(opened, list(map(load, sources)), classes)
         for each in models_of(opened):
             for note in each.notes:
                 warnings.warn(f"{each.name}: {note}", stacklevel=2)
+        if opened.runs:  # the model's run is compared with them, so it cannot wait
+            opened = with_predictions(opened)
     return Dataset(select(opened))

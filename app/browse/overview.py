@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..anchors.attached import Models
+from ..anchors.attached import has_model
 from ..attributes.columns import Joined
 from ..attributes.records import sample_has_attributes
 from ..checks.report import report_on
@@ -100,6 +100,7 @@ class RunView:
     name: str
     key: str  # which a link gives as `predictions` or `baseline`
     is_dropped: bool
+    from_model: bool
     is_shown: bool
     is_baseline: bool
 
@@ -155,13 +156,18 @@ def describe(workspace: Workspace) -> DatasetView:
         findings=report_on(workspace, "reading").counts,
         runs=[
             RunView(
-                run.name, run.key, run.is_dropped, run is workspace.run, run is workspace.baseline
+                name=run.name,
+                key=run.key,
+                is_dropped=run.is_dropped,
+                from_model=run.from_model,
+                is_shown=run is workspace.run,
+                is_baseline=run is workspace.baseline,
             )
             for run in workspace.runs
         ],
         predictions=_predictions_view(workspace) if workspace.predictions else None,
         classifier=classifier_view(select(workspace)),
-        has_model=bool(workspace.attached(Models)),
+        has_model=has_model(workspace),
         notices=notices(workspace),
     )
 

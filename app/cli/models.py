@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..anchors.attached import Models
+from ..anchors.attached import has_model
 from ..core.query import Query
 from ..workspace import Workspace
 from .terminal import progress_bar, say
@@ -32,9 +32,9 @@ def run_classifiers(
 
 def introduce_models(workspace: Workspace) -> None:
     """Say what each model was taken for, and what to know before trusting its results."""
-    if workspace.attached(Models):
-        from ..models.joining import models_of
+    if has_model(workspace):
+        from ..models.joining import all_models_of
 
-        for model in models_of(workspace):
+        for model in all_models_of(workspace):
             notes = (f"  note: {note}" for note in model.notes)
             say("\n".join([f"{model.name}: {model.summary}", *notes]), err=True)

@@ -22,7 +22,6 @@ from ..anchors.audit.compiling import compiling_in_background
 from ..api.naming import check_name, renamed
 from ..attributes.columns import Joined
 from ..browse.overview import notices
-from ..core.query import Query
 from ..errors import AnchorscopeError, DatasetError, ModelError
 from ..evaluation.results import named_locations, with_results
 from ..formats.opening import open_demo
@@ -30,7 +29,7 @@ from ..similarity.sources import with_embeddings
 from ..web.proxy import PublicUrl
 from ..words import counted
 from ..workspace import Workspace
-from .models import introduce_models, load_models, run_classifiers
+from .models import introduce_models, load_models
 from .options import Attributes, Classes, Embeddings, Images, Model, Predictions, Scheduler
 from .terminal import open_with_progress, progress_bar, say
 
@@ -203,20 +202,23 @@ def _where_it_fits(
 
 def _attaching_models(paths: list[str], classes: str | None) -> Callable[[Workspace], Workspace]:
     """A dataset's kind decides whether the files are taken for detectors or for classifiers."""
-    from ..models.joining import with_models
+    from ..models.classifiers.running import JoinedClassifier
+    from ..models.joining import attach, with_models
 
     detectors = cache(partial(load_models, paths))
 
-    def attach(workspace: Workspace) -> Workspace:
+    def with_them(workspace: Workspace) -> Workspace:
         if workspace.index.has_objects:
             return with_models(workspace, detectors(), classes)
-        return run_classifiers(workspace, paths, classes, Query())
+        return attach(workspace, [JoinedClassifier.of(workspace, path, classes) for path in paths])
 
-    return attach
+    return with_them
 
 
 def _with_demo_runs(workspace: Workspace) -> Workspace:
-    for file in sorted(workspace.source.root.glob("runs/*.npy")):
+    root = workspace.source.root
+    files = [*root.glob("runs/*.npy"), *root.glob("predictions*.json")]
+    for file in sorted(files, key=lambda own: own.stem):
         workspace = with_results(workspace, file, name=file.stem)
     return workspace
 

@@ -85,13 +85,14 @@ class _Arguments:
         self.add("name", workspace.given_name if "flag" in query.field_names else None)
         uses_run = query.outcomes is not None or keys.get("page") == "predictions"
         if results and (uses_run or not workspace.index.has_objects):
+            used = [file for run in workspace.runs if run.from_model for file in run.sources]
             if results.from_model and not workspace.index.has_objects:
-                used = [own for run in workspace.runs if run.from_model for own in run.sources]
                 self.add("model", [_shown(file, source) for file in used] or None)
-            self.add("predictions", None if results.from_model else _shown(results.path, source))
+            given = [run for run in (workspace.baseline, results) if run and not run.from_model]
+            runs = {run.name: _shown(run.path, source) for run in given}
+            self.add("predictions", next(iter(runs.values()), None))
             self.add("classes", results.classes)
-            if (baseline := workspace.baseline) and not results.from_model:
-                runs = {run.name: _shown(run.path, source) for run in (baseline, results)}
+            if len(runs) > 1:
                 named = [
                     own if own.endswith(name) else f"{name}={own}" for name, own in runs.items()
                 ]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
-from ..core.predictions import Predictions
+from ..core.predictions import Run
 from ..errors import AnchorscopeError
 from ..progress import Progress
 
@@ -25,7 +25,7 @@ class Job:
 
     def __init__(self) -> None:
         self.done = 0.0  # from 0 to 1
-        self.result: Predictions | None = None
+        self.result: Run | None = None
         self.error: str | None = None
         self._marks: list[tuple[float, float]] = []  # two earlier times, each with `done`
         self._stopped = threading.Event()
@@ -41,7 +41,7 @@ class Job:
         since, done_then = marks[0]
         return (1 - self.done) * (monotonic() - since) / (self.done - done_then)
 
-    def start(self, work: Callable[[Progress], Predictions]) -> None:
+    def start(self, work: Callable[[Progress], Run]) -> None:
         """Start the work, unless it runs or has ended by itself."""
         with _starting:
             if not self._thread:
@@ -64,7 +64,7 @@ class Job:
         if done and (not self._marks or now - self._marks[-1][0] > _RATE_SECONDS):
             self._marks = [*self._marks[-1:], (now, done)]
 
-    def _run(self, work: Callable[[Progress], Predictions]) -> None:
+    def _run(self, work: Callable[[Progress], Run]) -> None:
         try:
             self.result, self.done = work(self._report), 1
         except _StoppedError:

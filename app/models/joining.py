@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..anchors.attached import Model, Models, model_under, unused_note
+from ..anchors.attached import Classifiers, Model, Models, model_under, unused_note
 from ..anchors.audit.analysis import audit_under, for_audit
 from ..anchors.audit.runs import Audit
 from ..anchors.grid import Indices
@@ -28,7 +28,9 @@ from ..words import counted, pixel_size
 from ..workspace import Workspace
 from .background import Job
 from .classes import ClassMap, join_classes
+from .classifiers.running import JoinedClassifier
 from .detectors import Detector
+from .onnx_files import OnnxFile
 from .passes import Pass, Runner, ahead_of_passes
 from .processing import DETECTION, Detections, Outputs
 
@@ -77,13 +79,17 @@ class JoinedModel(Model):
                 f"{detector.name}: a detector needs a dataset with boxes, but this one has one "
                 "label per image."
             )
-        classes = join_classes(workspace.index, detector, convention)
+        classes = join_classes(workspace.unedited.index, detector, convention)
         key = digest(detector.key, classes.columns.tobytes())[:12]
         return cls(detector.name, detector.recipe, key, detector, classes, convention)
 
     @property
+    def file(self) -> OnnxFile | None:
+        return self.detector.file
+
+    @property
     def nbytes(self) -> int:
-        return self.detector.file.nbytes if self.detector.file else 0
+        return self.file.nbytes if self.file else 0
 
     @property
     def notes(self) -> list[str]:
@@ -112,7 +118,8 @@ class JoinedModel(Model):
         return workspace.cache.get(("outputs", self.key, item, recipe.resize), run)
 
     def outputs(self, workspace: Workspace, item: int, recipe: Recipe) -> ModelOutputs:
-        return ModelOutputs(*self._seen(workspace, item, recipe).outputs[:2], self.classes.columns)
+        outputs = self._seen(workspace, item, recipe).outputs
+        return ModelOutputs(*outputs[:2], self.classes.of(workspace.index).columns)
 
     def detections(self, workspace: Workspace, item: int) -> Detections:
         """Return one image's predictions now, without waiting for the pass."""
@@ -125,7 +132,7 @@ class JoinedModel(Model):
         as_it_is = InputTransform(size_wh, size_wh, size_wh, size_wh, (1, 1))
         pixels = self.detector.layout.before.input_of(image.crop((0, 0, *size_wh)), as_it_is)
         outputs = self.detector.run(pixels, self.classes.count)
-        return ModelOutputs(*outputs[:2], self.classes.columns)
+        return ModelOutputs(*outputs[:2], self.classes.of(workspace.index).columns)
 
     def sample_positives(
         self, workspace: Workspace, run: Run, batches: Batches
@@ -147,19 +154,25 @@ class JoinedModel(Model):
         return audit
 
     def predictions(self, workspace: Workspace, progress: Progress = no_progress) -> Predictions:
+        if original := workspace.original:  # no edit changes what the model sees
+            has_moves = (workspace.index.item_splits != workspace.index.source_splits).any()
+            model = replace(self, part=Query()) if has_moves else self
+            run = model.predictions(original, progress)
+            key = "edited run", run.name, run.version
+            return workspace.cache.get(key, lambda _: run.after_edits(workspace.index))
         predictions = self._results(workspace, self.recipe, progress).predictions
         assert predictions
         return predictions
 
     def _runner(self, workspace: Workspace, recipe: Recipe) -> Runner:
-        return Runner(workspace, self.detector, self.classes, recipe)
+        return Runner(workspace, self.detector, self.classes.of(workspace.index), recipe)
 
     def _results(self, workspace: Workspace, recipe: Recipe, progress: Progress) -> _Results:
-        is_own = for_audit(recipe) == for_audit(self.recipe)
+        predicts = for_audit(recipe) == for_audit(self.recipe) and not workspace.is_edited
 
         def run(progress: Progress) -> _Results:
             items = select(workspace, self.part).items
-            done = self._runner(workspace, recipe).run(items, is_own, progress)
+            done = self._runner(workspace, recipe).run(items, predicts, progress)
             audit, notes = None, []
             if done.unread:
                 notes.append(
@@ -169,9 +182,11 @@ class JoinedModel(Model):
             if not self.refusal(recipe):
                 candidates = audit_under(workspace, recipe, lambda step, _: progress(step, 1))
                 audit = done.audit(workspace, candidates, [*self.classes.warnings, *notes])
-            return _Results(audit, self._as_predictions(workspace, done, notes) if is_own else None)
+            return _Results(
+                audit, self._as_predictions(workspace, done, notes) if predicts else None
+            )
 
-        key = "pass", self.key, self.part, for_audit(recipe), is_own
+        key = "pass", self.key, self.part, for_audit(recipe), predicts
         return workspace.cache.get(key, run, progress)
 
     def _as_predictions(self, workspace: Workspace, done: Pass, notes: list[str]) -> Predictions:
@@ -208,37 +223,48 @@ class JoinedModel(Model):
 
     def start(self, workspace: Workspace) -> None:
         """Begin the pass in the background, unless it has begun."""
-        self.job.start(partial(self.predictions, workspace))
+        self.job.start(partial(self.predictions, workspace.unedited))
+
+
+AnyModel = JoinedModel | JoinedClassifier
 
 
 def models_of(workspace: Workspace) -> list[JoinedModel]:
-    """Return the attached models: the one to compare with first, if there are two."""
+    """Return the attached detectors: the one to compare with first, if there are two."""
     models = workspace.attached(Models)
     both = (models.versus, models.model) if models else ()
     return [each for each in both if isinstance(each, JoinedModel)]
 
 
-def attach(workspace: Workspace, models: Sequence[JoinedModel]) -> Workspace:
-    """Attach models in the order of `models_of`."""
-    return workspace.attach(Models(*models[::-1])) if models else workspace
+def all_models_of(workspace: Workspace) -> list[AnyModel]:
+    """Return the attached detectors or classifiers, in the order of `models_of`."""
+    own = classifiers.models if (classifiers := workspace.attached(Classifiers)) else ()
+    return [*models_of(workspace), *(each for each in own if isinstance(each, JoinedClassifier))]
+
+
+def attach(workspace: Workspace, models: Sequence[AnyModel]) -> Workspace:
+    """Attach one model; or two checkpoints, the earlier one first."""
+    if len(models) > 2:
+        raise ModelError(f"Give one model, or two to compare, and not {len(models)}.")
+    if len(models) == 2 and models[0].name == models[1].name:
+        models = [replace(models[0], name=f"the first {models[0].name}"), models[1]]
+    if detectors := [each for each in models if isinstance(each, JoinedModel)]:
+        return workspace.attach(Models(*detectors[::-1]))
+    return workspace.attach(Classifiers(tuple(models))) if models else workspace
 
 
 def with_models(
     workspace: Workspace, detectors: Sequence[Detector], classes: str | None = None
 ) -> Workspace:
     """Return the dataset with a model; or with two checkpoints, the earlier one first."""
-    if len(detectors) > 2:
-        raise ModelError(f"Give one model, or two to compare, and not {len(detectors)}.")
-    models = [JoinedModel.of(workspace, each, classes) for each in detectors]
-    if len(models) == 2 and models[0].name == models[1].name:
-        models[0] = replace(models[0], name=f"the first {models[0].name}")
-    return attach(workspace, models)
+    return attach(workspace, [JoinedModel.of(workspace, each, classes) for each in detectors])
 
 
 def with_models_of(old: Workspace, new: Workspace) -> Workspace:
     """Join one workspace's models to a later version of its dataset."""
-    models = models_of(old)
-    return with_models(new, [each.detector for each in models], models[-1].convention)
+    if models := models_of(old):
+        return with_models(new, [each.detector for each in models], models[-1].convention)
+    return attach(new, [replace(each, job=Job()) for each in all_models_of(old)])
 
 
 def limited_to(workspace: Workspace, query: Query) -> Workspace:
@@ -274,17 +300,23 @@ def with_outputs(workspace: Workspace, sample: Sample) -> Sample:
     return replace(sample, model_note=f"{model.name} is not used here. {reason}")
 
 
+def _without_a_run(workspace: Workspace) -> list[AnyModel]:
+    keys = {run.key for run in workspace.runs}
+    return [model for model in all_models_of(workspace) if model.key not in keys]
+
+
 def with_predictions(workspace: Workspace, progress: Progress = no_progress) -> Workspace:
-    """Give the workspace a run for each of its models, unless it has others."""
-    for model in [] if workspace.runs else models_of(workspace):
+    """Give the workspace a run for each of its models, after those that it has."""
+    for model in _without_a_run(workspace):
         workspace = workspace.with_run(model.predictions(workspace, progress))
     return workspace
 
 
 def with_finished_predictions(workspace: Workspace) -> Workspace:
     """Do as `with_predictions` does if the pass in the background is done, and never wait."""
-    results = [model.job.result for model in models_of(workspace)]
-    if not workspace.runs and results and results[-1]:
-        for run in filter(None, results):
-            workspace = workspace.with_run(run)
+    models = _without_a_run(workspace)
+    if models and models[-1].job.result:
+        for model in models:
+            if run := model.job.result:
+                workspace = workspace.with_run(replace(run, name=model.name))
     return workspace

@@ -8,7 +8,7 @@ from ..anchors.recipe import Recipe
 from ..errors import NotFoundError
 from ..words import readable
 from ..workspace import Workspace
-from .joining import JoinedModel, models_of
+from .joining import AnyModel, JoinedModel, all_models_of, models_of
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class ModelView:
     key: str  # for `model` and `versus_model` in a link
     summary: str  # its kind, its input's size, its device, and how its classes are read
     notes: list[str]
-    recipe: RecipeLink  # its own
+    recipe: RecipeLink | None  # its own. A classifier has none
     predictions_only: bool
     unused: str | None  # why its outputs do not choose the positives under the request's recipe
     # These are of the pass over the dataset under its own recipe.
@@ -36,20 +36,21 @@ class ModelsView:
 
 def models_view(workspace: Workspace, recipe: Recipe | None = None) -> ModelsView:
     """Describe the attached models, under a recipe or else each under its own."""
-    views = [_view(workspace, each, recipe or each.recipe) for each in models_of(workspace)]
+    views = [_view(workspace, each, recipe) for each in all_models_of(workspace)]
     return ModelsView(*[*views[::-1], None, None][:2])
 
 
-def _view(workspace: Workspace, model: JoinedModel, recipe: Recipe) -> ModelView:
+def _view(workspace: Workspace, model: AnyModel, recipe: Recipe | None) -> ModelView:
     job, images = model.job, len(workspace.index.items)
+    boxes = model if isinstance(model, JoinedModel) else None
     return ModelView(
         name=readable(model.name),
         key=model.key,
         summary=model.summary,
         notes=model.notes,
-        recipe=recipe_link(model.recipe),
-        predictions_only=bool(model.detector.layout.limitation),
-        unused=model.refusal(recipe),
+        recipe=recipe_link(boxes.recipe) if boxes else None,
+        predictions_only=not boxes or bool(boxes.detector.layout.limitation),
+        unused=boxes.refusal(recipe or boxes.recipe) if boxes else None,
         state="failed" if job.error else "done" if job.result else "running",
         images_done=round(job.done * images),
         images=images,
@@ -68,9 +69,9 @@ class Detection:
 def detections_view(workspace: Workspace, item: int) -> list[Detection]:
     """Return the model's predictions on one image, by falling score."""
     if not (models := models_of(workspace)):
-        raise NotFoundError("There is no model. Start anchorscope with --model, or drop one.")
+        raise NotFoundError("There is no detector. Start anchorscope with --model, or drop one.")
     found, names = models[-1].detections(workspace, item), workspace.index.category_names
-    categories = models[-1].classes.categories_of(found["column"]).tolist()
+    categories = models[-1].classes.of(workspace.index).categories_of(found["column"]).tolist()
     rows = zip(categories, found["score"].tolist(), found["box_xyxy"].tolist(), strict=True)
     return [
         Detection(names[category], score, [x1, y1, x2 - x1, y2 - y1])

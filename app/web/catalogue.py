@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
-from ..anchors.attached import Models
+from ..anchors.attached import Models, has_model
 from ..attributes.columns import Joined
 from ..attributes.joining import with_attributes
 from ..core.predictions import Run
@@ -173,14 +173,14 @@ class Catalogue:
 
         It has the model's predictions once its pass is done.
         """
-        if not (key or versus or workspace.attached(Models)):
+        if not (key or versus or has_model(workspace)):
             return workspace
-        from ..models.joining import models_of, with_finished_predictions
+        from ..models.joining import all_models_of, with_finished_predictions
         from ..models.store import with_dropped_models
 
         if key or versus:
             workspace = with_dropped_models(workspace, key, versus)
-        for model in models_of(workspace):
+        for model in all_models_of(workspace):
             with self._adding:
                 self._jobs[model.job] = workspace.name
             model.start(workspace)
@@ -201,9 +201,9 @@ class Catalogue:
         with self._adding:
             jobs = {job for job, name in self._jobs.items() if name == workspace.name}
         if jobs:
-            from ..models.joining import models_of
+            from ..models.joining import all_models_of
 
-            kept = [*models_of(workspace), *models_of(self.get(workspace.name))]
+            kept = [*all_models_of(workspace), *all_models_of(self.get(workspace.name))]
             for job in jobs - {model.job for model in kept}:
                 job.stop()
 
@@ -223,7 +223,7 @@ class Catalogue:
                 if joined := old.attached(Joined):
                     new = with_attributes(new, joined.paths)
                 new = with_embeddings_of(old, new)
-                if old.attached(Models):
+                if has_model(old):
                     from ..models.joining import with_models_of
 
                     new = with_models_of(old, new)
@@ -294,9 +294,9 @@ def _record_opened(file: Path, name: str, download: Download) -> None:
 
 def _with_run_again(workspace: Workspace, run: Run) -> Workspace:
     """Read a run for a later version of its dataset. One that has no file cannot follow."""
-    if not run.sources:
-        return workspace
-    if not run.from_model or workspace.index.has_objects:
+    if not run.sources or (run.from_model and workspace.index.has_objects):
+        return workspace  # a detector runs again in the background
+    if not run.from_model:
         return with_results(workspace, run.path, classes=run.classes, name=run.name)
     from ..models.classifiers.running import with_classifiers
 

@@ -1,9 +1,12 @@
 """A model on the server: the pass in the background, the open image, and uploads."""
 
+import json
+import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 
@@ -11,6 +14,7 @@ import anchorscope
 from anchorscope.models.onnx_files import OnnxFile
 from anchorscope.web.application import create_app
 from tests.models.graphs import SCENE, write_scene
+from tests.models.test_classifiers import RGB, by_colour, colours  # noqa: F401
 
 DATASET = "http://localhost/api/datasets/scene"
 
@@ -180,3 +184,45 @@ def test_a_runs_folder_as_the_model_leads_to_its_export(folder, tmp_path):
         (weights / name).touch()
         with pytest.raises(anchorscope.AnchorscopeError, match=remedy):
             anchorscope.open(folder, model=weights.parent)
+
+
+def test_a_results_file_and_a_model_are_two_runs(folder, best, tmp_path, serve, run):
+    (results := tmp_path / "nothing.json").write_text("[]")
+    printed = run("evaluate", folder, "--predictions", results, "--model", best, "--json")[1]
+    report = json.loads(printed)
+    assert (list(report["runs"]), report["broken"]) == (["nothing.json", "best.onnx"], 0)
+    assert report["fixed"] == 2
+    both = anchorscope.open(folder, predictions=results, model=best)
+    assert list(both.runs) == ["nothing.json", "best.onnx"]
+    client = serve(anchorscope.open(folder, predictions=results))
+    key = client.post("model/files", content=best.read_bytes()).json()["model"]["key"]
+    finished(client, model=key)
+    runs = client.get(DATASET, params={"model": key}).json()["runs"]
+    assert [(own["name"], own["is_baseline"], own["is_shown"]) for own in runs] == [
+        ("nothing.json", True, False),
+        ("model.onnx", False, True),
+    ]
+
+
+def test_a_dropped_classifier_runs_in_the_background(serve, colours, tmp_path, best, monkeypatch):  # noqa: F811
+    go, real = threading.Event(), OnnxFile.run
+
+    def held_in_the_background(*arguments):
+        assert threading.current_thread().name != "model" or go.wait(60)
+        return real(*arguments)
+
+    monkeypatch.setattr(OnnxFile, "run", held_in_the_background)
+    for k in 2, 3:  # so that the first trial, of a few images, is not the whole pass
+        for name in RGB:
+            shutil.copy(colours / name / "1.png", colours / name / f"{k}.png")
+    client = serve(anchorscope.open(colours, predictions=np.zeros(9, int)))
+    assert "a classifier's is" in client.post("model/files", content=best.read_bytes()).text
+    file = by_colour(tmp_path / "rgb.onnx", task="classify", names=dict(enumerate(RGB)))
+    view = client.post("model/files", content=file.read_bytes()).json()["model"]
+    assert (view["state"], view["recipe"]) == ("running", None)
+    keys = {"model": view["key"]}
+    assert client.get("classifier", params=keys).json()["accuracy"] == pytest.approx(1 / 3)
+    go.set()
+    assert finished(client, **keys)["images_done"] == 9
+    assert client.get("classifier", params=keys).json()["accuracy"] == 1
+    assert client.get("selection", params=keys | {"outcome": "fixed"}).json()["items"] == 6

@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,18 +28,24 @@ from ...storage.cores import all_cores
 from ...storage.files import local_path
 from ...words import counted, percent
 from ...workspace import Workspace
+from ..background import Job
 from ..detectors import Detector
 from ..layouts import MAX_SIDE
 from ..onnx_files import MAX_BATCH, OnnxFile
 from ..processing import Float32
-from .preprocessing import Preprocessing, recognise
+from .preprocessing import Export, Preprocessing, recognise
 
 VERSION = 1  # raise it when what is cached would change
 _BATCH_PIXELS = 1 << 20
 _MOST_IN_BATCH = 256
 _TRIAL_IMAGES = 128
+_FIRST_IMAGES = 4
 _PLACEHOLDER = re.compile(r"LABEL_[0-9]+")  # what transformers writes for want of a name
 _DETECTOR = "A detector needs a dataset with boxes, but this one has one label per image."
+
+
+class _UnreadableError(ModelError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -67,33 +74,88 @@ def with_classifiers(
     if not len(items):
         raise ModelError("The filter by split leaves no image to run the model on.")
     for model in models:
-        of_kind = _run_of_file if isinstance(model, str | os.PathLike) else _run_of_function
-        workspace = workspace.with_run(of_kind(workspace, model, items, classes, progress))
+        if isinstance(model, str | os.PathLike):
+            progress("loading the model", 0)
+            run = JoinedClassifier.of(workspace, model, classes).run_on(workspace, items, progress)
+        else:
+            run = _run_of_function(workspace, model, items, classes, progress)
+        workspace = workspace.with_run(run)
     return workspace
 
 
-def _run_of_file(
-    workspace: Workspace, location: Any, items: Rows, classes: str | None, progress: Progress
-) -> ClassifierRun:
-    progress("loading the model", 0)
-    file = OnnxFile(local_path(location, ModelError).absolute(), os.fspath(location))
-    channels, fixed_wh, run = _wrapped(file)
-    export = recognise(file, fixed_wh, workspace.index)
+@dataclass(frozen=True)
+class JoinedClassifier:
+    """An ONNX file that fits a dataset. Two are equal if they give the same results."""
 
-    def run_under(before: Preprocessing, items: Rows) -> ClassifierRun:
+    name: str
+    key: str  # by which links name it
+    file: OnnxFile = field(compare=False)
+    export: Export = field(compare=False)
+    convention: str | None  # of its classes, if the user gave one
+    job: Job = field(default_factory=Job, compare=False)
+
+    @classmethod
+    def of(
+        cls, workspace: Workspace, location: Any, convention: str | None, name: str | None = None
+    ) -> "JoinedClassifier":
+        """Load it, and try it on a few images, so that a wrong file is refused before its pass."""
+        file = OnnxFile(local_path(location, ModelError).absolute(), name or os.fspath(location))
+        export = recognise(file, _wrapped(file)[1], workspace.index)
+        key = digest(file.checksum, export, convention)[:12]
+        own, count = cls(file.path.name, key, file, export, convention), len(workspace.index.items)
+        some = np.arange(0, count, count // _FIRST_IMAGES + 1)
+        with suppress(_UnreadableError):
+            own._run_under(workspace, export.choices[0], some)
+        return own
+
+    @property
+    def nbytes(self) -> int:
+        return self.file.nbytes
+
+    @property
+    def summary(self) -> str:
+        return f"{self.export.title} on the {self.file.device}."
+
+    @property
+    def notes(self) -> list[str]:
+        return [each.message for each in self.job.result.findings] if self.job.result else []
+
+    def run_on(self, workspace: Workspace, items: Rows, progress: Progress) -> ClassifierRun:
+        before, findings = self.export.choices[0], []
+        if len(self.export.choices) > 1:
+            step = f"trying {self.name}"
+            trial = partial(self._run_under, workspace, progress=lambda *_: progress(step, 0))
+            before, finding = _likeliest(self.export.choices, trial, workspace.index)
+            findings.append(finding)
+        done = self._run_under(workspace, before, items, progress)
+        return replace(
+            done,
+            key=self.key,
+            sources=[self.file.path],
+            reading=f"{self.summary} Its input is {before}. {done.reading}",
+            findings=[*findings, *done.findings],
+        )
+
+    def predictions(self, workspace: Workspace, progress: Progress) -> ClassifierRun:
+        return self.run_on(workspace, np.arange(len(workspace.index.items)), progress)
+
+    def start(self, workspace: Workspace) -> None:
+        """Begin the pass in the background, unless it has begun."""
+        self.job.start(partial(self.predictions, workspace))
+
+    def _run_under(
+        self,
+        workspace: Workspace,
+        before: Preprocessing,
+        items: Rows,
+        progress: Progress = no_progress,
+    ) -> ClassifierRun:
+        channels, _, run = _wrapped(self.file)
         batch = min(_BATCH_PIXELS // int(np.prod(before.size_wh)) + 1, _MOST_IN_BATCH)
-        key = digest(VERSION, file.checksum, before)
+        key = digest(VERSION, self.file.checksum, before)
         network = _Network(partial(before.input_of, channels=channels), run, batch, key)
-        return _run(workspace, network, items, file.path, export.names, classes, progress)
-
-    before, findings = export.choices[0], []
-    if len(export.choices) > 1:
-        before, finding = _likeliest(export.choices, run_under, workspace.index)
-        findings.append(finding)
-    done = run_under(before, items)
-    reading = f"{export.title} on the {file.device}. Its input is {before}. {done.reading}"
-    findings += done.findings
-    return replace(done, sources=[file.path], reading=reading, findings=findings)
+        path, names = self.file.path, self.export.names
+        return _run(workspace, network, items, path, names, self.convention, progress)
 
 
 def _wrapped(file: OnnxFile) -> tuple[int, tuple[int, int] | None, Callable[[Float32], Float32]]:
@@ -212,7 +274,7 @@ def _run(
             done += own
             parts.append(scores)
     if not done:
-        raise ModelError(f"{path.name}: no image can be read. {unread[0]}")
+        raise _UnreadableError(f"{path.name}: no image can be read. {unread[0]}")
     scores, findings = np.concatenate(parts), []
     if scores.shape[1] == 1:  # the second of two classes, as a probability or a logit
         is_share = 0 <= scores.min() <= scores.max() <= 1

@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from ...evaluation.results.store import Dropped
 from ...models.onnx_files import MAX_BYTES
-from ...models.store import draft_file, dropped_models, keep
+from ...models.store import MODELS, draft_file, keep
 from ...models.view import Detection, ModelsView, detections_view, models_view
 from ..bodies import body_chunks
 from ..parameters import EditedRecipe, OpenDatasets, OpenWorkspace, Subject
@@ -31,7 +31,7 @@ def get_detections(workspace: OpenWorkspace, subject: Subject) -> list[Detection
 @router.get("/files")
 def list_models(workspace: OpenWorkspace) -> list[Dropped]:
     """The models that were uploaded for this dataset, the newest first."""
-    return dropped_models(workspace)
+    return MODELS.listed(workspace)
 
 
 @router.post("/files")

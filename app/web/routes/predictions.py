@@ -13,7 +13,7 @@ from ...evaluation.recall import SizeRecall, recall_by_size
 from ...evaluation.report import Evaluation, evaluation
 from ...evaluation.results.classes import ClassTieError
 from ...evaluation.results.files import MAX_BYTES
-from ...evaluation.results.store import Dropped, draft_file, dropped_files, keep
+from ...evaluation.results.store import RESULTS, Dropped, keep
 from ...evaluation.view import PredictionOverlaps, prediction_overlaps
 from ..bodies import body_chunks
 from ..parameters import (
@@ -68,7 +68,7 @@ def get_overlaps(
 @router.get("/files")
 def list_files(workspace: OpenWorkspace) -> list[Dropped]:
     """The results files that were uploaded for this dataset, the newest first."""
-    return dropped_files(workspace)
+    return RESULTS.listed(workspace)
 
 
 @router.post("/files", response_model=Dropped)
@@ -82,7 +82,7 @@ async def add_file(
 
     If its class numbers can be read in several ways, the status is 409, and `choices` lists them.
     """
-    with draft_file(workspace, file_name) as draft:
+    with RESULTS.draft(workspace, file_name) as draft:
         with draft.open("wb") as stream:
             async for chunk in body_chunks(request, MAX_BYTES, draft.name):
                 stream.write(chunk)

@@ -44,10 +44,11 @@ const SORTS = {
   ...(hasObjects && { objects: "Object count", area: "Object area", aspect: "Object aspect" }),
   ...(hasObjects && { verdict: "Verdict", cause: "Cause" }),
   ...(hasObjects && { best_iou: "Best IoU", positives: "Positives" }),
-  ...(dataset.has_model && {
-    target_score: "Target score",
-    target_change: "Change of target score",
-  }),
+  ...(hasObjects &&
+    dataset.has_model && {
+      target_score: "Target score",
+      target_change: "Change of target score",
+    }),
   ...(hasObjects && TRAINING_SORTS),
   label_score: "Likeliest label issue",
   typicality: "Least typical",

@@ -17,6 +17,7 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { fieldOf, fieldTitle } from "anchorscope/core/query.js";
 import { cleared } from "anchorscope/core/state.js";
 import { chooseButton, fileMenu, listenForResults } from "anchorscope/predictions/files.js";
+import { waitForModel } from "anchorscope/shell/model.js";
 
 /** @import { ClassifierEvaluation } from "anchorscope/api.js" */
 
@@ -53,8 +54,9 @@ function removeRunFilters() {
 }
 
 function invitation() {
+  if (dataset.has_model) return waitForModel();
   const text =
-    "Drop its probabilities, logits or predicted labels on this page, as a .npy, .npz, CSV or Parquet file with a row for each image of a split. You will see its accuracy, and the images that it gets wrong.\nOr start anchorscope with --predictions PATH, or with --model model.onnx.";
+    "Drop the model on this page as an ONNX file, or its probabilities, logits or predicted labels as a .npy, .npz, CSV or Parquet file with a row for each image of a split. You will see its accuracy, and the images that it gets wrong.\nOr start anchorscope with --predictions PATH, or with --model model.onnx.";
   const actions = [chooseButton("button primary"), fileMenu()];
   return stateMessage("See a classifier’s predictions", text, actions);
 }

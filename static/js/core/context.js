@@ -34,7 +34,7 @@ if (state.get("baseline") !== "none") {
 if (dataset.predictions) state.adjust(predictionDefaults(dataset.predictions));
 if (dataset.classifier && shownRun) {
   const split = state.opening.size ? state.all("split") : dataset.classifier.split;
-  state.adjust({ predictions: shownRun.key, split });
+  state.adjust({ predictions: keyOfShownRun(), split });
 }
 /** Whether the link was made with a model that the server does not have. */
 export const modelIsLost = hasServer && state.pick(MODEL_KEYS).size > 0 && (await lacksModel());
@@ -44,6 +44,11 @@ export const source = page.offline ? await openOffline(page.offline) : sourceWit
 
 function sourceWithModels() {
   return new HttpSource(root, dataset, Object.fromEntries(state.pick(MODEL_KEYS)));
+}
+
+/** A link names the model instead of its run, which is not there until the pass is done. */
+function keyOfShownRun() {
+  return shownRun?.from_model && shownRun === dataset.runs.at(-1) ? null : (shownRun?.key ?? null);
 }
 
 function lacksModel() {
@@ -70,11 +75,12 @@ function defaultLayers() {
  */
 function predictionDefaults(predictions) {
   const { best_score: best, split, only_masks: onlyMasks } = predictions;
-  const key = predictions.from_model ? null : predictions.key; // a link names the model instead
+  const key = keyOfShownRun();
   if (["score", "outcome", "truth"].some((name) => state.get(name))) return { predictions: key };
   const overlap = state.get("overlap") ?? (onlyMasks ? "mask" : null);
   const changes = { predictions: key, score: best, overlap };
-  return split && !location.search ? { ...changes, split } : changes;
+  // The demo opens whole, since it shows training too.
+  return split && !location.search && !dataset.synthetic ? { ...changes, split } : changes;
 }
 
 /** @param {Offline} offline */

@@ -9,7 +9,6 @@ import { baselineRun, currentPage, dataset, setup, state } from "anchorscope/cor
 import { problem, stateMessage } from "anchorscope/core/controls.js";
 import { toast } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { models, onModels } from "anchorscope/core/model.js";
 import { fieldOf, fieldTitle, NOT } from "anchorscope/core/query.js";
 import { cleared, RECIPE_KEYS } from "anchorscope/core/state.js";
 import { categoryChart, curveChart } from "anchorscope/predictions/categories.js";
@@ -21,7 +20,7 @@ import { byFieldReport } from "anchorscope/predictions/groups.js";
 import { recallChart } from "anchorscope/predictions/recall.js";
 import { thresholds } from "anchorscope/predictions/sliders.js";
 import { figureTiles, lead, method, outcomeChart } from "anchorscope/predictions/summary.js";
-import { passText } from "anchorscope/shell/model.js";
+import { waitForModel } from "anchorscope/shell/model.js";
 
 /** @import { Evaluation } from "anchorscope/api.js" */
 
@@ -60,17 +59,6 @@ function setAsideObjectAttributes() {
   const field = fieldOf(keys[0]);
   state.adjust({ ...cleared(keys), group: field });
   toast(`AP is of whole images and categories, so ${fieldTitle(field)} is now a grouping.`);
-}
-
-/** The page loads again by itself when the pass is done. */
-function waitForModel() {
-  const element = h("div");
-  onModels(() => {
-    const { model } = models;
-    const title = `${model?.name} ${model?.error ? "has failed" : "is running"}`;
-    fill(element, model && stateMessage(title, passText(model)));
-  });
-  return element;
 }
 
 function invitation() {

@@ -14,7 +14,7 @@ import { changesFor } from "anchorscope/shell/pages.js";
 
 const INVITATION = hasObjects
   ? "Drop an ONNX model, predictions, a recipe, a config, or saved views and flags"
-  : "Drop a classifier’s predictions, or saved views and flags";
+  : "Drop an ONNX classifier, its predictions, or saved views and flags";
 
 const CLASSIFIER_RESULTS = /\.(npy|npz|csv|tsv|txt|parquet|pq)$/i;
 
@@ -98,9 +98,6 @@ async function openFiles(files) {
   if (saved) await openSaved(saved);
   if (recipe) await openRecipe(recipe);
   if (results) await openResults([results], results.name); // which leaves this page
-  if (models.length && !hasObjects) {
-    throw new Error(`To run a classifier, start anchorscope with --model ${models[0].name}`);
-  }
   if (models.length) await loadModels(models); // and so does this
 }
 

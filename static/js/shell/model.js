@@ -1,10 +1,13 @@
 // Adding a model, its name and progress in the masthead, and the dialog that describes it.
 
+import { RUN_FIELDS } from "anchorscope/classifiers/words.js";
 import {
   access,
   currentPage,
   dataset,
+  hasObjects,
   hasServer,
+  shownRun,
   source,
   state,
 } from "anchorscope/core/context.js";
@@ -15,6 +18,7 @@ import {
   fileInput,
   hint,
   problem,
+  stateMessage,
   viewLink,
 } from "anchorscope/core/controls.js";
 import { dialog, showDialog, toast } from "anchorscope/core/dialogs.js";
@@ -31,7 +35,10 @@ import { changesFor } from "anchorscope/shell/pages.js";
 /** @import { Changes } from "anchorscope/core/state.js" */
 
 const MODEL_FIELDS = ["target_score", "weak_target", "reassigned", "target_change"];
-const PREDICTION_KEYS = ["predictions", "score", "outcome", "outcome!", "truth", "prediction"];
+const PREDICTION_KEYS = [
+  ...["predictions", "baseline", "score", "truth", "prediction"],
+  ...["outcome", ...Object.keys(RUN_FIELDS)].flatMap((field) => [field, `${field}!`]),
+];
 
 /**
  * Load the page again with other models, and without the filters that they cannot answer.
@@ -48,8 +55,8 @@ function openModels(model, versus = null, more = {}) {
   const changes = {
     ...cleared([...fields, ...compared].flatMap((field) => [field, `${field}!`])),
     ...cleared(orders),
-    ...cleared(dataset.predictions?.is_dropped ? [] : PREDICTION_KEYS),
-    ...(model
+    ...cleared(shownRun?.is_dropped ? [] : PREDICTION_KEYS),
+    ...(model?.recipe
       ? recipeChanges(model.recipe.recipe, model.recipe.set)
       : { simulation_outputs: null }),
     model: model?.key ?? null,
@@ -60,11 +67,13 @@ function openModels(model, versus = null, more = {}) {
 }
 
 /** @type {(model: ModelView, versus: ModelView) => void} */
-const compare = (model, versus) =>
-  openModels(model, versus, {
-    ...changesFor("anchors"),
-    ...{ report: "compare", versus: null, versus_set: null },
-  });
+const compare = (model, versus) => openModels(model, versus, comparison());
+
+/** @type {() => Changes} Where two models are compared. */
+const comparison = () =>
+  hasObjects
+    ? { ...changesFor("anchors"), report: "compare", versus: null, versus_set: null }
+    : changesFor("predictions");
 
 /**
  * Send a model to the server, and open it. Of two, the older file is the one to compare with.
@@ -110,8 +119,9 @@ function addButton(title, kind) {
 
 /** @param {ModelView} model */
 function ownRecipeButton({ recipe, predictions_only: useless }) {
+  if (!recipe || useless) return null;
   const choose = () => chooseRecipe(recipe.recipe, recipe.set);
-  return !useless && button("Use its recipe", choose, { class: "link" });
+  return button("Use its recipe", choose, { class: "link" });
 }
 
 /** A line for the recipe's panel, on where the positives come from. */
@@ -139,11 +149,22 @@ export function modelLine() {
 }
 
 /** @param {ModelView} model */
-export function passText({ state: phase, images, images_done: done, seconds_left: left, error }) {
+function passText({ state: phase, images, images_done: done, seconds_left: left, error }) {
   if (phase !== "running") return error ?? `It has run on all ${counted(images, "image")}.`;
   const minutes = Math.round((left ?? 0) / 60);
   const time = minutes ? `about ${counted(minutes, "minute")}` : "under a minute";
   return `It has run on ${count(done)} of ${counted(images, "image")}${left === null ? "" : `, with ${time} left`}.`;
+}
+
+/** What the Predictions page shows meanwhile. It loads again by itself when the pass is done. */
+export function waitForModel() {
+  const element = h("div");
+  onModels(() => {
+    const { model } = models;
+    const title = `${model?.name} ${model?.error ? "has failed" : "is running"}`;
+    fill(element, model && stateMessage(title, passText(model)));
+  });
+  return element;
 }
 
 /** @type {(model: ModelView, role: string) => HTMLElement} */
@@ -155,8 +176,10 @@ function description(model, role) {
     h("h3", {}, name, h("span", { class: "hint" }, role)),
     facts({
       Model: summary,
-      Gives: limited ? "Predictions only" : "The real positives, target scores and predictions",
-      Recipe: recipeTitle(recipe.recipe, recipe.set),
+      Gives:
+        recipe &&
+        (limited ? "Predictions only" : "The real positives, target scores and predictions"),
+      Recipe: recipe && recipeTitle(recipe.recipe, recipe.set),
       Progress: !error && passText(model),
     }),
     error && problem("error", error),
@@ -171,7 +194,6 @@ function description(model, role) {
 function actions(close) {
   const { model, versus } = models;
   if (!model) return null;
-  const comparison = () => ({ ...changesFor("anchors"), report: "compare", versus: null });
   const isDropped = state.get("model") !== null;
   return [
     h(
@@ -198,7 +220,7 @@ export function modelButton() {
   const [about, buttons] = [0, 1].map(() => h("div", { class: "stack" }));
   const box = dialog("Model", h("div", { class: "stack model-about" }, about, buttons));
   const element = button("", () => box.showModal(), { class: "button quiet model", hidden: true });
-  let announced = dataset.predictions !== null;
+  let announced = dataset.runs.some((run) => run.from_model);
   onModels(() => {
     const { model, versus } = models;
     if (!model) return;
@@ -223,7 +245,9 @@ export function modelButton() {
       );
     if (announced || model.state !== "done") return;
     announced = true;
-    const reload = () => location.replace(state.link());
+    // The run that was shown meanwhile becomes the baseline.
+    const baseline = state.get("baseline") ?? (versus ? null : state.get("predictions"));
+    const reload = () => location.replace(state.link({ predictions: null, baseline }));
     if (currentPage() === "predictions") reload();
     else toast(`${model.name} has run on every image.`, "Show its predictions", reload);
     state.watch(["page"], () => currentPage() === "predictions" && reload());
