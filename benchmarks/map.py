@@ -1,9 +1,10 @@
 """The map beside umap-learn, and a million points in the browser.
 
-    python -m benchmarks.map MNIST [PYTHON]
+    python -m benchmarks.map [MNIST [PYTHON]]
 
 MNIST is a folder with the test split at least. PYTHON is an interpreter that has umap-learn, by
 default this one. Without the training split, 70,000 digits are made by warping the test split's.
+Without MNIST, only the million points are timed.
 """
 
 import json
@@ -21,6 +22,8 @@ from PIL import Image
 from scipy.spatial import KDTree
 
 import anchorscope
+from anchorscope.similarity.embeddings import embeddings
+from anchorscope.similarity.neighbours import K, neighbours
 from scripts.driving import chromium, serving, settle
 
 from .targets import at_least, at_most
@@ -70,6 +73,17 @@ def purity(places: NDArray[Any], labels: NDArray[Any]) -> float:
     """The share of a point's ten nearest on the map that have its class."""
     nearest = np.asarray(KDTree(places).query(places, 11)[1])[:, 1:]
     return float((labels[nearest] == labels[:, None]).mean())
+
+
+def recall(data: anchorscope.Dataset) -> float:
+    """The share of the true neighbours that are found, for 200 images."""
+    vectors, found = (
+        embeddings(data.workspace, "image").vectors,
+        neighbours(data.workspace, "image"),
+    )
+    rows = range(0, len(vectors), len(vectors) // 200)
+    true = (np.argpartition(vectors @ vectors[row], -K - 1)[-K - 1 :] for row in rows)
+    return float(np.mean([np.isin(found.rows[k], own) for k, own in zip(rows, true, strict=True)]))
 
 
 def write_digits(data: anchorscope.Dataset, file: Path) -> NDArray[Any]:
@@ -130,7 +144,7 @@ def many_points(folder: Path) -> list[bool]:
     seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
     print(f"the map of {POINTS:,}: {seconds:.0f} s, {cpu:.0f} s of CPU; purity {own:.3f}")
 
-    held = []
+    held = [at_least("share of the neighbours that are found", recall(data), 0.95)]
     with serving([data]) as url, chromium() as browser:
         page = browser.new_page(viewport={"width": 1400, "height": 900})
         for zoom in (1, 4):
@@ -147,10 +161,11 @@ def many_points(folder: Path) -> list[bool]:
     return [*held, at_most("ms for an image's neighbours, by HTTP", float(np.median(times)), 100)]
 
 
-def main(mnist: str, python: str = sys.executable) -> bool:
+def main(mnist: str | None = None, python: str = sys.executable) -> bool:
     with TemporaryDirectory() as folder:
         os.environ["ANCHORSCOPE_HOME"] = folder
-        return all([*beside_umap(mnist, python, Path(folder)), *many_points(Path(folder))])
+        held = beside_umap(mnist, python, Path(folder)) if mnist else []
+        return all([*held, *many_points(Path(folder))])
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from ..workspace import Workspace
 from . import descriptor
 from .descriptor import Vectors
 
-VERSION = 2  # raise it when embeddings, neighbours or the map change
+VERSION = 3  # raise it when embeddings, neighbours or the map change
 
 Level = Literal["image", "object"]
 Pixels = NDArray[np.uint8]

@@ -1,8 +1,8 @@
 """The nearest neighbours of images and of objects, by the cosine of their embeddings."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,12 @@ from ..progress import Progress, no_progress, tracked
 from ..storage.cores import all_cores
 from ..workspace import Workspace
 from .descriptor import Vectors
-from .embeddings import Level, embeddings, principal_components
+from .embeddings import Level, embeddings
 
 K = 20  # neighbours that are kept for each row
-EXACT_UP_TO = 15_000  # rows. With more, each is compared with candidates from an HNSW graph
-_CANDIDATES = 40
-_COMPONENTS = 48  # the graph holds this many principal components
-_LONG_SEARCH = 1000  # points that a second search keeps in hand
-_ROWS_AT_ONCE = 128
+EXACT_UP_TO = 30_000  # rows. With more, each is compared with its own cell and the rows around it
+_AROUND = 6000  # rows
+_CELLS_AT_ONCE = 16
 _PAIRS_AT_ONCE = 1 << 21
 
 
@@ -63,62 +61,66 @@ def _search(vectors: Vectors, known: Rows, progress: Progress) -> tuple[NDArray[
     if (count := min(K, len(known) - 1)) < 1:
         return rows, cosines
     own = vectors if len(known) == len(vectors) else vectors[known]
-    candidates_of = _graph_search(own, progress) if len(own) > EXACT_UP_TO else lambda _: None
 
-    def compare(asking: Rows) -> None:
-        if (candidates := candidates_of(asking)) is not None:
-            keep_best(asking, candidates, np.einsum("ijk,ik->ij", own[candidates], own[asking]))
-            return
-        for part in np.array_split(asking, len(asking) * len(own) // _PAIRS_AT_ONCE + 1):
-            block = own[part] @ own.T
-            keep_best(part, np.broadcast_to(np.arange(len(own)), block.shape), block)
-
-    def keep_best(asking: Rows, candidates: Rows, block: Vectors) -> None:
-        block[candidates == asking[:, None]] = -np.inf
+    def compare(asking: Rows, candidates: Rows, theirs: Vectors) -> None:
+        block = own[asking] @ theirs.T
+        block[np.arange(len(asking)), np.searchsorted(candidates, asking)] = -np.inf
         best = np.argpartition(block, -count)[:, -count:]
         best = np.take_along_axis(best, np.argsort(-np.take_along_axis(block, best, 1)), 1)
-        rows[known[asking], :count] = known[np.take_along_axis(candidates, best, 1)]
+        rows[known[asking], :count] = known[candidates[best]]
         cosines[known[asking], :count] = np.take_along_axis(block, best, 1).clip(-1, 1)
 
+    def search_cells(first: int) -> None:
+        for members, candidates in cells.candidates(first):
+            theirs = own[candidates]
+            for asking in _batches(members, len(candidates)):
+                compare(asking, candidates, theirs)
+
     with all_cores() as pool:
-        jobs = [pool.submit(compare, asking) for asking in _batches(np.arange(len(own)))]
+        if len(own) <= EXACT_UP_TO:
+            every = np.arange(len(own))
+            jobs = [pool.submit(compare, part, every, own) for part in _batches(every, len(own))]
+        else:
+            cells = _Cells(own, progress)
+            firsts = range(0, len(cells.centres), _CELLS_AT_ONCE)
+            jobs = [pool.submit(search_cells, first) for first in firsts]
         for job in tracked(jobs, progress, "finding neighbours"):
             job.result()
     return rows, cosines
 
 
-def _graph_search(vectors: Vectors, progress: Progress) -> Callable[[Rows], Rows | None]:
-    """Return a function that gives `_CANDIDATES` near rows for each row, or None if it cannot."""
-    import voyager
+class _Cells:
+    """An inverted file: each vector belongs to the nearest of some k-means centres."""
 
-    points = np.ascontiguousarray(principal_components(vectors, _COMPONENTS))
-    # Copies would link only to each other, so one stands for them all in the graph.
-    keys = points.view(f"V{points[0].nbytes}").ravel()
-    by_point = np.argsort(keys, kind="stable")
-    _, starts, copies = np.unique(keys[by_point], return_index=True, return_counts=True)
-    graph = voyager.Index(
-        voyager.Space.Euclidean, points.shape[1], M=12, ef_construction=40, max_elements=len(starts)
-    )
-    for batch in tracked(_batches(by_point[starts]), progress, "indexing the embeddings"):
-        graph.add_items(points[batch], num_threads=1)  # more would give another graph each time
+    def __init__(self, vectors: Vectors, progress: Progress) -> None:
+        from scipy.cluster.vq import kmeans
 
-    def candidates_of(asking: Rows) -> Rows | None:
-        query = partial(graph.query, k=min(_CANDIDATES, len(starts)), num_threads=1)
-        try:
-            found, distances = query(points[asking])
-            # A search that misses its own point has ended in another cluster.
-            if (lost := distances[:, 0] > 0).any():
-                found[lost] = query(points[asking[lost]], query_ef=_LONG_SEARCH)[0]
-        except voyager.RecallError:  # too few points can be reached
-            return None
-        # Each point that is found gives its copies in turn, until there are enough.
-        taken = np.diff(copies[found].cumsum(1).clip(max=_CANDIDATES), prepend=0)
-        found = np.repeat(found, taken.ravel())
-        places = starts[found] + np.arange(len(found)) % copies[found]
-        return np.asarray(by_point[places].reshape(len(asking), _CANDIDATES))
+        progress("grouping the embeddings", 0)
+        count = math.isqrt(2 * len(vectors))
+        sample = vectors[np.random.default_rng(0).permutation(len(vectors))[: 20 * count]]
+        centres = kmeans(sample, sample[:count], thresh=0.003)[0]
+        self.vectors = vectors
+        self.centres = centres / np.linalg.norm(centres, axis=1, keepdims=True).clip(1e-20)
+        batches = _batches(np.arange(len(vectors)), count)
+        steps = tracked(batches, progress, "grouping the embeddings")
+        self.codes = np.concatenate([(vectors[part] @ self.centres.T).argmax(1) for part in steps])
 
-    return candidates_of
+    def candidates(self, first: int) -> Iterator[tuple[Rows, Rows]]:
+        """Yield the members of some cells, each with the sorted rows that they are compared with.
+
+        Those are themselves, and the other rows that are nearest to the cell's centre.
+        """
+        block = self.centres[first : first + _CELLS_AT_ONCE] @ self.vectors.T
+        for code, cosines in enumerate(block, first):
+            if not len(members := np.flatnonzero(self.codes == code)):
+                continue
+            # Many copies of one vector would take quadratic time. This order keeps them together.
+            members = members[np.argsort(cosines[members], kind="stable")]
+            cosines[members] = -np.inf
+            around = np.argpartition(cosines, -_AROUND)[-_AROUND:]
+            for part in np.array_split(members, len(members) // (2 * _AROUND) + 1):
+                yield part, np.union1d(part, around)
 
 
-def _batches(rows: Rows) -> list[Rows]:
-    return np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
+def _batches(rows: Rows, candidates: int) -> list[Rows]:
+    return np.array_split(rows, min(len(rows) * candidates // _PAIRS_AT_ONCE + 1, len(rows)))

@@ -3,7 +3,6 @@ import shutil
 
 import numpy as np
 import pytest
-import voyager
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import Delaunay, KDTree
@@ -60,8 +59,14 @@ def test_neighbours_agree_with_scipy_everywhere(tmp_path):
     assert others["category"].to_pylist() == ["3"] * 60
 
 
-def test_the_search_by_graph_finds_nearly_all_neighbours(tmp_path, monkeypatch):
+@pytest.fixture
+def by_cells(monkeypatch):
     monkeypatch.setattr(searching, "EXACT_UP_TO", 100)
+    monkeypatch.setattr(searching, "_AROUND", 100)
+
+
+def test_the_search_by_cells_finds_nearly_all_neighbours(tmp_path, by_cells, monkeypatch):
+    monkeypatch.setattr(searching, "_AROUND", 300)
     vectors = clusters(2000, 8)
     vectors[5] = np.nan
     found = neighbours(with_vectors(tmp_path, vectors).workspace, "image").rows
@@ -76,29 +81,25 @@ def test_the_search_by_graph_finds_nearly_all_neighbours(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("copies", [3, 50])
-def test_the_search_by_graph_finds_every_copy(tmp_path, monkeypatch, copies):
-    monkeypatch.setattr(searching, "EXACT_UP_TO", 100)
+def test_the_search_by_cells_finds_every_copy(tmp_path, by_cells, copies):
     vectors = np.tile(clusters(60), (copies, 1))
     found = neighbours(with_vectors(tmp_path, vectors).workspace, "image")
     np.testing.assert_allclose(found.similarities, nearest_by_scipy(vectors, 20)[1], atol=1e-5)
     assert all(len({row, *own}) == 21 for row, own in enumerate(found.rows))
 
 
-def test_the_search_is_exact_where_the_graph_reaches_too_few(tmp_path, monkeypatch):
-    def refuse(*_, **__):
-        raise voyager.RecallError
-
-    monkeypatch.setattr(searching, "EXACT_UP_TO", 100)
-    monkeypatch.setattr(searching, "_PAIRS_AT_ONCE", 200)
-    monkeypatch.setattr(voyager.Index, "query", refuse)
-    found = neighbours(with_vectors(tmp_path, vectors := clusters(300)).workspace, "image")
-    np.testing.assert_allclose(found.similarities, nearest_by_scipy(vectors, 20)[1], atol=1e-5)
+def test_the_search_by_cells_tells_the_frames_of_a_video_apart(tmp_path, by_cells):
+    random = np.random.default_rng(0)
+    clips = random.normal(size=(20, 1, 200)) + random.normal(0, 0.05, (20, 60, 200))
+    vectors = np.vstack([*clips, np.ones((500, 200)), random.normal(size=(5, 200))])
+    found = neighbours(with_vectors(tmp_path, vectors).workspace, "image").similarities
+    np.testing.assert_allclose(found[:-5], nearest_by_scipy(vectors, 20)[1][:-5], atol=1e-5)
+    assert np.isfinite(found).all()
 
 
-@pytest.mark.parametrize("count", [1, 2, 3, 150])
+@pytest.mark.parametrize("count", [1, 2, 3, 450])
 @pytest.mark.parametrize("value", [0, 1, 1e30])
-def test_few_or_equal_vectors_have_a_map(tmp_path, monkeypatch, count, value):
-    monkeypatch.setattr(searching, "EXACT_UP_TO", 100)
+def test_few_or_equal_vectors_have_a_map(tmp_path, by_cells, count, value):
     places = anchorscope.project(with_vectors(tmp_path, np.full((count, 4), value)))
     assert places.shape == (count, 2)
     assert ((places >= 0) & (places <= 1000)).all()
