@@ -35,8 +35,8 @@ _Secret = Annotated[
 ]
 
 
-async def _visitor(request: Request, name: _Name = None, secret: _Secret = "") -> Author:
-    name = unquote(name or "").strip()
+async def _visitor(request: Request, given: _Name = None, secret: _Secret = "") -> Author:
+    name = unquote(given or "").strip()
     if request.state.role is Role.WRITER:
         return Author.named(name)
     key = sha256(f"secret {secret}".encode() if secret else f"name {name}".encode())
@@ -47,11 +47,11 @@ Visitor = Annotated[Author, Depends(_visitor)]
 """The visitor, who need not have given a name. It tells which work is their own."""
 
 
-async def _named_visitor(request: Request, visitor: Visitor, name: _Name = None) -> Author:
+async def _named_visitor(request: Request, visitor: Visitor, given: _Name = None) -> Author:
     # The page always sends the header, and asks for a name when it gets this status. A program
     # that has the write token need not send one.
-    has_default = request.state.role is Role.WRITER and (name is None or request.state.is_host)
-    if not (unquote(name or "").strip() or has_default):
+    has_default = request.state.role is Role.WRITER and (given is None or request.state.is_host)
+    if not (unquote(given or "").strip() or has_default):
         raise HTTPException(428, "Give your name first, in the header Anchorscope-Author.")
     return visitor
 
