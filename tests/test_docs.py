@@ -142,12 +142,12 @@ def test_the_example_of_a_format_opens(tmp_path, monkeypatch):
     exec(blocks("architecture.md", "python")[0], vars(module))
     monkeypatch.setattr(registry, "readers", lambda formats: [module])
     Image.new("RGB", (64, 48), "red").save(tmp_path / "a.png")
-    (tmp_path / "boxes.csv").write_text("file,category,x,y,w,h\na.png,dog,4,5,30,20\n")
+    (tmp_path / "boxes.csv").write_text("file,category,x1,y1,x2,y2\na.png,dog,4,5,34,25\n")
 
     data = anchorscope.open(tmp_path)
     assert data.where("category=dog").objects["bbox"].to_pylist() == [[4, 5, 30, 20]]
-    assert data.image("a.png").shape == (48, 64, 3)
-    assert anchorscope.audit(data)["id"].to_pylist() == ["0"]
+    assert data.image("a").shape == (48, 64, 3)
+    assert anchorscope.audit(data)["id"].to_pylist() == ["a/0"]
     assert anchorscope.check(data)["code"].to_pylist() == []
 
 

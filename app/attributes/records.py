@@ -49,6 +49,9 @@ _STANDARD_KEYS: dict[str, dict[Owner, str]] = {
         "image": "folder filename path source owner size segmented",
     },
 }
+# In any format that is listed neither above nor here, a record's `attributes` holds them all.
+_WITHOUT_ATTRIBUTES = ("yolo", "mnist", "cifar10", "cifar100", "parquet", "folders", "arrays")
+_OWNERS: tuple[Owner, ...] = ("object", "image")
 # CVAT and others put the user's keys into one of these, which is then no part of the name.
 _CONTAINERS = ("attributes", "metadata", "extra")
 
@@ -62,7 +65,7 @@ def sample_has_attributes(index: Index) -> bool | None:
         None if they have no attribute, but there are other records that may have one.
     """
     is_whole = True
-    for owner in _STANDARD_KEYS.get(index.format, ()):
+    for owner in () if index.format in _WITHOUT_ATTRIBUTES else _OWNERS:
         numbers, standard = _records_of(index, owner)
         is_whole &= len(numbers) < _SAMPLED
         for number in numbers[:: len(numbers) // _SAMPLED + 1].tolist():
@@ -74,18 +77,21 @@ def sample_has_attributes(index: Index) -> bool | None:
 def record_columns(workspace: Workspace, progress: Progress) -> tuple[list[Column], list[str]]:
     """Return the attributes of the objects and then of the images, with notices of any left out."""
     index, source = workspace.index, workspace.source
-    if not (owners := _STANDARD_KEYS.get(index.format)):
+    if index.format in _WITHOUT_ATTRIBUTES:
         return [], []
+    if workspace.original:
+        columns, notices = record_columns(workspace.original, progress)
+        return [each.after_edits(index) for each in columns], notices
 
     def build(folder: Path) -> None:
-        for owner in owners:
+        for owner in _OWNERS:
             write_table(_read(index, owner, progress), folder / f"{owner}.arrow")
 
     tables = cached(
         cache_folder() / "attributes" / digest(source.path, source.images),
         digest(_VERSION, index.version),
         build,
-        lambda folder: {owner: map_table(folder / f"{owner}.arrow") for owner in owners},
+        lambda folder: {owner: map_table(folder / f"{owner}.arrow") for owner in _OWNERS},
     )
     columns = [
         Column(name, owner, table[name].chunk(0))
@@ -101,17 +107,18 @@ def record_columns(workspace: Workspace, progress: Progress) -> tuple[list[Colum
     return columns, notices
 
 
-def _records_of(index: Index, owner: Owner) -> tuple[Rows, frozenset[str]]:
-    """Return the numbers of the images' or the objects' records, and their standard keys."""
+def _records_of(index: Index, owner: Owner) -> tuple[Rows, frozenset[str] | None]:
+    """Return the numbers of the images' or the objects' records, and any standard keys."""
     numbers = column(index.items if owner == "image" else index.objects, "record")
-    return numbers, frozenset(_STANDARD_KEYS[index.format][owner].split())
+    keys = _STANDARD_KEYS.get(index.format)
+    return numbers, frozenset(keys[owner].split()) if keys else None
 
 
 def _read(index: Index, owner: Owner, progress: Progress) -> pa.Table:
     """Read all records. The table's metadata names the first key that is past the limit."""
     numbers, standard = _records_of(index, owner)
     # This decoder refuses any other key, so it passes over plain records without building them.
-    keys = [(key, msgspec.Raw, msgspec.Raw()) for key in standard]
+    keys = [(key, msgspec.Raw, msgspec.Raw()) for key in standard or ()]
     plain = msgspec.json.Decoder(
         msgspec.defstruct("Plain", keys, forbid_unknown_fields=True, gc=False)
     )
@@ -122,6 +129,8 @@ def _read(index: Index, owner: Owner, progress: Progress) -> pa.Table:
         progress(f"reading the {owner}s' attributes", start / len(order))
         rows = order[start : start + _CHUNK]
         records = index.records.many(numbers[rows])
+        if standard is None and not any(b'"attributes"' in record for record in records):
+            continue
         with suppress(msgspec.DecodeError, RecursionError):
             plain.decode_lines(b"".join(records))
             continue
@@ -143,10 +152,11 @@ def _read(index: Index, owner: Owner, progress: Progress) -> pa.Table:
     return pa.table(columns, metadata={"left_out": left_out})
 
 
-def _attributes_in(record: bytes, standard: frozenset[str]) -> dict[str, object]:
+def _attributes_in(record: bytes, standard: frozenset[str] | None) -> dict[str, object]:
     try:
         keys = _decode_keys(record)
-        extra = {key: decode_any(raw) for key, raw in keys.items() if key not in standard}
+        own = (key for key in keys if (key not in standard if standard else key == "attributes"))
+        extra = {key: decode_any(keys[key]) for key in own}
     except (msgspec.DecodeError, RecursionError):  # the reader has reported a bad record
         return {}
     found: dict[str, object] = {}

@@ -27,7 +27,7 @@ from ..core.selection import Selection, select
 from ..core.splits import Rows
 from ..errors import OutputError
 from ..formats.export_names import zip_names
-from ..formats.sidecar_labels.builder import MAX_VALUE, polygon_area
+from ..formats.sidecar_labels.labels import MAX_VALUE, polygon_area
 from ..formats.sidecar_labels.writing import SubsetWriter
 from ..geometry.boxes import to_corners
 from ..geometry.clipping import clip_polygon

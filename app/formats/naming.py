@@ -3,7 +3,9 @@
 import os
 import re
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
@@ -17,7 +19,21 @@ _SPLIT = re.compile(
 _TOOL_FOLDER = re.compile(
     r"runs|wandb|mlruns|lightning_logs|work_dirs|v?env|site-packages|node_modules|__pycache__"
 )
+_MAX_STEM_BYTES = 240
 _RANKED = ("train", "val", "test")
+
+Listings = dict[Path, tuple[list[str], list[str]]]  # the names of each folder's folders and files
+shared_listings: ContextVar[Listings] = ContextVar("listings")
+
+
+@contextmanager
+def sharing_listings() -> Iterator[None]:
+    """Let all the formats that are tried in the block list each folder only once."""
+    token = shared_listings.set({})
+    try:
+        yield
+    finally:
+        shared_listings.reset(token)
 
 
 def split_in(name: str) -> str | None:
@@ -86,6 +102,12 @@ def first_entries(folder: Path, count: int = 200) -> list[os.DirEntry[str]]:
 def portable(name: str) -> str:
     """Return the name as one that any system takes for a file, and none reads as a path."""
     return re.sub(r'[\x00-\x1f\x7f\ud800-\udfff/\\:*?"<>|]|[. ]$|^$', "_", name)
+
+
+def plain_stem(name: str) -> str:
+    """Return a portable name that is not hidden, and is short enough to take an ending."""
+    short = portable(name).encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
+    return short.strip().lstrip(".") or "_"
 
 
 class UniqueNames:

@@ -5,6 +5,8 @@ Each module has `LOOKS_FOR`, a phrase for the message that lists the formats, an
 findings that only it reports.
 """
 
+import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -14,6 +16,7 @@ from typing import NamedTuple
 
 from ..core.source import Source
 from .export_marks import is_export
+from .naming import sharing_listings
 
 
 class Format(NamedTuple):
@@ -22,15 +25,22 @@ class Format(NamedTuple):
     module: str
     # How the names of its annotation files end. At a URL, such files are fetched to recognise it.
     suffixes: tuple[str, ...] = ()
-    # By suffix, a pattern for the start of its files. Those beside another format's get a notice.
+    # By suffix, a pattern for the start of its files. Those beside another format's get a notice,
+    # and COCO and YOLO, which take almost any JSON or table of numbers, leave them alone.
     signatures: Mapping[str, bytes] = {}
     # The suffixes of a file that is a whole dataset. The module has `recognise_file(file, asked)`.
     whole_files: tuple[str, ...] = ()
     early: bool = False  # it is recognised without the names of the images
+    called: str = ""  # its sources' `format`, if that is not the first part of `module`
 
     @property
     def name(self) -> str:
-        return self.module.partition(".")[0]
+        return self.called or self.module.partition(".")[0]
+
+    def is_signed(self, file: Path | str, head: bytes) -> bool:
+        """Return whether a file has this format's suffix, and begins with its signature."""
+        pattern = self.signatures.get(os.path.splitext(file)[1].lower())  # noqa: PTH122
+        return bool(pattern and re.search(pattern, head))
 
 
 FORMATS = (  # in the order in which they are tried
@@ -62,7 +72,19 @@ SUFFIXES = tuple({suffix: 0 for each in (*FORMATS, CLASS_FOLDERS) for suffix in 
 
 def readers(formats: Sequence[Format]) -> Iterator[ModuleType]:
     """Import and yield each format's module in turn."""
-    return (import_module(f".{each.module}", __package__) for each in formats)
+    modules = dict.fromkeys(each.module for each in formats)
+    return (import_module(f".{module}", __package__) for module in modules)
+
+
+def format_named(name: str) -> Format:
+    """Return the first entry of `FORMATS` that has a name."""
+    return next(each for each in FORMATS if each.name == name)
+
+
+def is_of_another(name: str, file: Path | str, head: bytes) -> bool:
+    """Return whether a file has the signature of another format, and not that of this one."""
+    signed = [each.name for each in FORMATS if each.is_signed(file, head)]
+    return bool(signed) and name not in signed
 
 
 def finding_codes() -> set[str]:
@@ -79,10 +101,11 @@ def recognise_here(
     A folder's exports are its dataset only if no format finds another there.
     """
     exported = None
-    for source in filter(None, (module.recognise(path, images) for module in readers(formats))):
-        if not (path.is_dir() and is_exported(source)):
-            return beside_exports(source, exported)
-        exported = exported or source
+    with sharing_listings():
+        for source in filter(None, (each.recognise(path, images) for each in readers(formats))):
+            if not (path.is_dir() and is_exported(source)):
+                return beside_exports(source, exported)
+            exported = exported or source
     return exported
 
 

@@ -58,6 +58,8 @@ class FolderHints:
     possible: Sequence[Path]  # of several that hold them, none is known to be right
     trees: Sequence[Path]  # searched at any depth
     is_other_split: Callable[[str], bool]  # whether a folder's name is that of another split
+    # By its name, an image that has no file but lies inside an annotation file.
+    embedded: Callable[[str], ImageFile | None] = lambda name: None
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,8 @@ class ImageFolder:
         return LocalFile.of(path, status) if stat.S_ISREG(status.st_mode) else None
 
     def _exact(self, name: ImageName) -> ImageFile | None:
-        return first_file(self._files, self.places(name))
+        file = first_file(self._files, self.places(name))
+        return file or self.hints.embedded(name.file_name or "")
 
     def _other_spellings(self, name: ImageName) -> list[str]:
         """The paths that differ from a name in letter case, or that lack its hash."""

@@ -18,11 +18,12 @@ from ..naming import (
     split_rank,
     subfolders,
 )
+from ..registry import is_of_another
 from ..text import head_of
 from . import files as coco
 from .files import IMAGE_INFO, INSTANCES, JSON_FOLDER, AnnotationFile, kind_of, subject_of
 from .reader import read_splits
-from .writer import as_folder, as_json
+from .writer import as_folder, as_json, declared
 
 LOOKS_FOR = "COCO's JSON, in the folder itself, in annotations/ or in a folder for each split"
 CODES = """
@@ -43,6 +44,8 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         # A companion that may not be read is reported when it is joined, and blocks nothing.
         allowed = (f for f in json_files(path) if kind_of(f) == INSTANCES or os.access(f, os.R_OK))
         found = list(filter(_looks_like_coco, allowed))
+    elif is_of_another("coco", path, head_of(path)):
+        return None
     elif path.suffix.lower() == ".json" or _looks_like_coco(path):
         root, found = coco.out_of_annotations(path.parent), [path]
         root = root.parent if is_split_folder(root) else root
@@ -66,6 +69,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         read=partial(read_splits, chosen),
         as_folder=partial(as_folder, chosen),
         as_json=partial(as_json, chosen),
+        declared=partial(declared, chosen),
         image_hints={file.split: file.image_hints for file in chosen},
         segment_files={file.split: file.segment_files for file in chosen},
         change_key=partial(stamp_of, spare),
@@ -171,6 +175,8 @@ def lies_as_in_a_zip(file: Path) -> bool:
 
 def _looks_like_coco(file: Path) -> bool:
     """A broken file counts if it is named as annotations, so that its fault is reported."""
+    if is_of_another("coco", file, head_of(file)):
+        return False
     if is_named_as_coco(file):
         return True
     named = file.suffix.lower() == ".json" and split_in(file.stem) == file.stem.rstrip("0123456789")

@@ -1,1 +1,1 @@
-"""What the formats with a label file for each image share, such as YOLO and VOC."""
+"""What the formats share that have a label file for each image, or one that names many images."""

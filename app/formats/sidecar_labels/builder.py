@@ -4,9 +4,8 @@ import os
 from abc import ABC, abstractmethod
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -19,28 +18,12 @@ from ...progress import Progress, no_progress
 from ...words import readable
 from ..image_files import measure
 from ..naming import split_rank
+from .labels import Label, Size
 from .listing import Entry, Listing
 
-MAX_VALUE = 1e9  # of any number in an annotation file, so that no area overflows
 PLACEHOLDER_WH = (640, 640)
 _CHUNK = 4096
 _encode = msgspec.json.Encoder().encode
-Size = Sequence[int]  # width and height
-
-
-@dataclass(slots=True)
-class Label:
-    """An object as a label file gives it, in continuous pixels from 0."""
-
-    category: str  # its ID
-    record: dict[str, Any]  # with any mask and keypoints in COCO's notation
-    box_xywh: tuple[float, ...] = (np.nan,) * 4
-    area: float = np.nan
-    ignore: bool = False
-    findings: list[Finding] = field(default_factory=list)
-
-    def report(self, code: str, severity: Severity, message: str) -> None:
-        self.findings.append(Finding(code, severity, message))
 
 
 class _Draft:
@@ -50,13 +33,14 @@ class _Draft:
         self.names: list[tuple[str, str, str | None]] = []  # ID, image and annotation file
         self.also_in: dict[str, list[int]] = defaultdict(list)
         self.items, self.objects, self.shapes = array("i"), array("i"), array("d")
+        self.labels: list[int] = []  # of the images as a whole, if they have any
         self.findings: list[Finding] = []
         self.rejections: list[Rejection] = []
 
     def split(self, name: str, categories: list[Category], category_rows: list[int]) -> Split:
         ids, images, labels = (pa.array(own, pa.string()) for own in zip(*self.names, strict=True))
         items = np.array(self.items).reshape(-1, 3)
-        owners, used, lines, records, ignore = np.array(self.objects).reshape(-1, 5).T
+        owners, used, lines, records, ignore, crowd = np.array(self.objects).reshape(-1, 6).T
         shapes = np.array(self.shapes).reshape(-1, 5)
         objects = Objects(
             source_ids=pa.nulls(len(owners), pa.string()),
@@ -64,14 +48,15 @@ class _Draft:
             categories=np.array(category_rows, np.int32)[used],
             boxes_xywh=shapes[:, :4],
             areas=shapes[:, 4],
-            crowd=np.zeros(len(owners), np.bool_),
+            crowd=crowd.astype(np.bool_),
             ignore=ignore.astype(np.bool_),
             records=records,
-            lines=lines,
+            lines=lines if lines.all() else np.ma.masked_equal(lines, 0),
         )
         details = {"file_name": images, "annotation_file": labels}
         also_in = {split: np.array(rows) for split, rows in self.also_in.items()}
-        own = Items(ids, items[:, :2], items[:, 2], details=details, also_in=also_in)
+        classes = np.array([*category_rows, -1], np.int32)[self.labels] if self.labels else None
+        own = Items(ids, items[:, :2], items[:, 2], classes, details, also_in)
         folder = self.names[0][1].rpartition("/")[0] or "."
         return Split(name, folder, categories, own, objects, self.findings, None, self.rejections)
 
@@ -119,12 +104,30 @@ class SplitBuilder(ABC):
             self.report("bad-file-name", "warning", message)
 
     def add_object(self, label: Label, line: int) -> None:
-        """Add an object, with its findings and its line in the annotation file."""
+        """Add an object, with its findings and its line in the annotation file, or 0."""
+        self._add_row(label, line, self._store(label.record))
+
+    def add_object_later(self, label: Label) -> Callable[[], None]:
+        """Add an object whose record is not complete. Return the function that stores that."""
+        self._add_row(label, label.line, 0)
+        objects, place = self.draft.objects, len(self.draft.objects) - 3
+        return lambda: objects.__setitem__(place, self._store(label.record))
+
+    def label_items(self, categories: Sequence[str | None]) -> None:
+        """Give the image of each of the listing's entries a category's ID, or None."""
+        used = self.used_categories
+        for entry, name in zip(self.listing.entries, categories, strict=True):
+            number = -1 if name is None else used.setdefault(name, len(used))
+            self._drafts[entry.splits[0]].labels.append(number)
+
+    def _add_row(self, label: Label, line: int, record: int) -> None:
         draft, used = self.draft, self.used_categories
         for finding in label.findings:
             draft.findings.append(replace(finding, object=len(draft.shapes) // 5))
-        category, record = used.setdefault(label.category, len(used)), self._store(label.record)
-        draft.objects.extend((len(draft.names) - 1, category, line, record, label.ignore))
+        category = used.setdefault(label.category, len(used))
+        draft.objects.extend(
+            (len(draft.names) - 1, category, line, record, label.ignore, label.crowd)
+        )
         draft.shapes.extend((*label.box_xywh, label.area))
 
     def report(self, code: str, severity: Severity, message: str, line: int | None = None) -> None:
@@ -151,8 +154,3 @@ class SplitBuilder(ABC):
             self._pending = []
         self._pending.append(_encode(record))
         return self._records.next_number + len(self._pending) - 1
-
-
-def polygon_area(xs: Sequence[float], ys: Sequence[float]) -> float:
-    """Return the area inside a polygon's vertices, by the shoelace formula."""
-    return abs(sum(xs[k - 1] * ys[k] - xs[k] * ys[k - 1] for k in range(len(xs)))) / 2

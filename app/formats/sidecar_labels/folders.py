@@ -5,7 +5,7 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
@@ -13,15 +13,16 @@ from unicodedata import normalize
 from ...errors import DatasetError
 from ...storage.letter_case import on_disk
 from ..export_marks import is_export_folder
-from ..naming import is_shown, is_split_folder, split_in, split_rank
+from ..naming import is_shown, is_split_folder, shared_listings, split_in, split_rank
 from ..text import check_size, head_of
 
 MAX_FILE_BYTES = 16 << 20
 ANNOTATION_FOLDER = re.compile(
-    r"(voc|xml|yolo)?[-_]?(annotations?|labels?)([-_](voc|xml|yolo))?|annots?|annos?|anns?|xmls?",
+    r"(voc|xml|yolo)?[-_]?(annotations?|labels?)([-_](voc|xml|yolo))?|annots?|annos?|anns?|xmls?"
+    r"|jsons?|labelme|label_2|labeltxt",
     re.I,
 )
-_IMAGE_FOLDER = re.compile(r"(jpeg|png)?images?|imgs?|pictures|photos|obj", re.I)
+_IMAGE_FOLDER = re.compile(r"(jpeg|png)?images?|imgs?|pictures|photos|obj|image_2", re.I)
 VOC_ROOT = re.compile(rb"<annotation[\s>]")
 _ONLY_AT_THE_TOP = ("ImageSets", "data.yaml", "dataset.yaml", "obj.data")
 _DEPTH = 3
@@ -72,7 +73,7 @@ class Tree:
     def __init__(self, root: Path, images: Path | None) -> None:
         self.root, self.images = root, images
         self.tops = [root, *filter(None, [images])]
-        self._listed = cache(contents)
+        self._listings = shared_listings.get({})
         self._admitted: dict[str, bool] = {}  # by folder
         self._prefixes = [f"{top}{os.sep}".replace(os.sep * 2, os.sep) for top in self.tops]
 
@@ -91,6 +92,12 @@ class Tree:
         wider = own if root == folder else cls(root, images)
         return own if wider._is_export_in(root, folder.name) and folder.parent == root else wider
 
+    def listed(self, folder: Path) -> tuple[list[str], list[str]]:
+        """Do as `contents` does, once for each folder."""
+        if folder not in self._listings:
+            self._listings[folder] = contents(folder)
+        return self._listings[folder]
+
     @cached_property
     def folders(self) -> list[Path]:
         """The root, and then those with usual names. Any of them may be a link."""
@@ -99,7 +106,7 @@ class Tree:
             level = [
                 folder / name
                 for folder in level
-                for name in self._listed(folder)[0]
+                for name in self.listed(folder)[0]
                 if is_usual(name)
                 and not folder.resolve().is_relative_to((folder / name).resolve())
                 and not self._is_export_in(folder, name)
@@ -112,7 +119,7 @@ class Tree:
 
         Where each split is a whole dataset, one that copies another's images has leaked instead.
         """
-        around = folder if any(map(ANNOTATION_FOLDER.fullmatch, self._listed(folder)[0])) else None
+        around = folder if any(map(ANNOTATION_FOLDER.fullmatch, self.listed(folder)[0])) else None
         return bool(split_of(name)) and is_export_folder(folder / name, around)
 
     @cached_property
@@ -120,9 +127,14 @@ class Tree:
         """Those of `folders` that are symbolic links."""
         return [folder for folder in self.folders[1:] if folder.is_symlink()]
 
+    @property
+    def top_folders(self) -> list[Path]:
+        """Those of `folders` from which a walk that follows no link reaches all but the root."""
+        return [top for top in self.folders[1:] if top.parent == self.root or top in self.links]
+
     def files_in(self, folder: Path, suffixes: tuple[str, ...]) -> list[str]:
         """Return the paths of the files directly in a folder that have one of the suffixes."""
-        names = [name for name in self._listed(folder)[1] if name.lower().endswith(suffixes)]
+        names = [name for name in self.listed(folder)[1] if name.lower().endswith(suffixes)]
         return [f"{folder}{os.sep}{name}" for name in sorted(filter(is_shown, names))]
 
     def samples(self, suffix: str, part: Path) -> Iterator[tuple[str, bytes]]:
@@ -134,7 +146,7 @@ class Tree:
         for folder in self.folders:
             if wanted and self.split_at(f"{folder}{os.sep}") != wanted:
                 continue
-            inner = [] if folder == self.root else self._listed(folder)[0][:3]
+            inner = [] if folder == self.root else self.listed(folder)[0][:3]
             for each in (folder, *(folder / name for name in inner if not is_usual(name))):
                 files = self.files_in(each, (suffix,))[:_MAX_TRIES]
                 heads = ((file, head) for file in files if (head := self.head(file)))

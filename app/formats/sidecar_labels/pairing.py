@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from urllib.parse import unquote
 
 from ...storage.decoding import IMAGE_SUFFIXES
@@ -22,24 +23,30 @@ _Key = Callable[[str], str]
 _Test = Callable[[str, bool], bool]  # if a file is an annotation, given if it has an image
 
 
-def _may_be_mask(name: str) -> bool:
+def may_be_mask(name: str) -> bool:
+    """Return whether an image lies in a folder that is named as those of masks are."""
     folders = name.split("/")[:-1]
     return any(ANNOTATION_FOLDER.fullmatch(f) or _MASK_FOLDER.fullmatch(f) for f in folders)
 
 
-def _cleaned(stem: str) -> str:
+def cleaned_stem(stem: str) -> str:
     """Return a stem as a web tool stores it: with no folder or ending, and no odd characters."""
     name = re.split(r"[/\\]", folded(unquote(stem)))[-1]
     return re.sub(r"[^-\w.]", "", _IMAGE_SUFFIX.sub("", name).replace(" ", "_")) or stem
 
 
 def _unhashed(stem: str) -> str:
-    return _cleaned(without_hash(stem))
+    return cleaned_stem(without_hash(stem))
 
 
 # How an annotation file's stem and an image's are compared where they differ, the closest first.
 # Only one side loses its hash, since 20240101-a and 20240102-a are different photos.
-_KEYS = ((folded, folded), (_cleaned, _cleaned), (_unhashed, _cleaned), (_cleaned, _unhashed))
+_KEYS = (
+    (folded, folded),
+    (cleaned_stem, cleaned_stem),
+    (_unhashed, cleaned_stem),
+    (cleaned_stem, _unhashed),
+)
 
 
 def pair_similar_names(tree: Tree, files: Sequence[str], images: Sequence[str]) -> dict[str, str]:
@@ -90,7 +97,7 @@ class _ImagesByName:
 
     def nearest(self, images: list[str], file: str) -> str:
         def distance(image: str) -> tuple[bool, bool]:
-            return _may_be_mask(self._tree.relative(image)), folder_of(image) != folder_of(file)
+            return may_be_mask(self._tree.relative(image)), folder_of(image) != folder_of(file)
 
         return min(images, key=distance) if len(images) > 1 else images[0]
 
@@ -105,19 +112,21 @@ def _pair(
         f: by_name.nearest(own, f) if own else None for f, own in found if wanted(f, bool(own))
     }
     taken = set(exact.values())
-    spare = [each for each in images if each not in taken and not _may_be_mask(tree.relative(each))]
+    spare = [each for each in images if each not in taken and not may_be_mask(tree.relative(each))]
     return exact | pair_similar_names(tree, [file for file in exact if not exact[file]], spare)
 
 
-def pair_by_name(tree: Tree, suffix: str, is_annotation: _Test = lambda *_: True) -> Listing:
-    """Pair the files in the usual folders that end in `suffix` with the images there."""
+def pair_by_name(
+    tree: Tree, suffix: str, is_annotation: _Test = lambda *_: True, others: Sequence[Path] = ()
+) -> Listing:
+    """Pair the files that end in `suffix` with the images, in the usual folders and `others`."""
     files = tree.files_in(tree.root, suffixes := (suffix, *IMAGE_SUFFIXES))
-    for top in (top for top in tree.folders[1:] if top.parent == tree.root or top in tree.links):
+    for top in (*tree.top_folders, *others):
         files += files_below(top, suffixes)
     annotations = [file for file in files if file.lower().endswith(suffix)]
     if not (images := [file for file in files if not file.lower().endswith(suffix)]):
-        others = filter(_MAY_HOLD_IMAGES.search, contents(tree.root)[0])
-        images = [file for name in others for file in files_below(tree.root / name)]
+        likely = filter(_MAY_HOLD_IMAGES.search, contents(tree.root)[0])
+        images = [file for name in likely for file in files_below(tree.root / name)]
     listing, pairs = Listing(tree, []), dict[str, str]()
     for file, image in _pair(tree, annotations, tree, images, is_annotation).items():
         if image and pairs.setdefault(image, file) != file:
@@ -141,7 +150,7 @@ def _unannotated(tree: Tree, images: list[str], pairs: dict[str, str]) -> Iterat
     unsplit = {stem_of(file) for file in pairs.values() if not tree.split_at(file)}
     for image in (each for each in images if each not in pairs):
         name = tree.relative(image)
-        is_other = "/" not in name or _may_be_mask(name) or stem_of(name) in unsplit
+        is_other = "/" not in name or may_be_mask(name) or stem_of(name) in unsplit
         if folder_of(image) in folders or not is_other:
             yield image
 

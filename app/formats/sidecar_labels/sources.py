@@ -31,7 +31,7 @@ def sidecar_source(
     files: Sequence[Path],
     list_files: Callable[[], Listing],
     builder: Callable[[Listing, RecordWriter], SplitBuilder],
-    as_folder: Writer,
+    as_folder: Writer = as_coco_json,
 ) -> Source:
     """Make the source. `files` are its configs and lists, and `split` goes into its name."""
 

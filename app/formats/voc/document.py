@@ -11,12 +11,11 @@ from xml.parsers import expat
 from ...core.records import decode_any
 from ...errors import DatasetError
 from ..naming import plain_name
-from ..sidecar_labels.builder import MAX_VALUE, Label, polygon_area
+from ..sidecar_labels.labels import MAX_VALUE, UNNAMED, Label, polygon_area
 
 MAX_DEPTH = 32
 MAX_ELEMENTS = 500_000  # about 40,000 objects
 _DECLARED = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w.-]{1,40})["']""")
-UNNAMED = "unknown category"
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _RESERVED = ("segmentation", "keypoints", "score")  # records hold these in COCO's notation
 

@@ -12,7 +12,8 @@ from ...progress import Progress, part_of, tracked
 from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.letter_case import folded
 from ..naming import NO_SPLIT
-from ..sidecar_labels.builder import Size, SplitBuilder
+from ..sidecar_labels.builder import SplitBuilder
+from ..sidecar_labels.labels import Size
 from ..sidecar_labels.listing import UNLISTED, Entry, base_name, stem_of
 from .class_lists import class_indices
 from .document import XmlError, fields, number_in, parse, read_object

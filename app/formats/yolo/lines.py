@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..sidecar_labels.builder import MAX_VALUE, Label, polygon_area
+from ..sidecar_labels.labels import MAX_VALUE, Label, polygon_area
 
 _SLACK = 1e-5  # what rounding may add to a fraction
 _POSE_SHARE = 0.7  # of the lines must fit as poses; a keypoint may lie outside its box

@@ -20,6 +20,7 @@ from ...storage.letter_case import folded, on_disk
 from ...words import counted
 from ..image_files import files_below
 from ..naming import split_in, split_named
+from ..registry import is_of_another
 from ..sidecar_labels.folders import ANNOTATION_FOLDER, Tree, contents, is_usual, split_of
 from ..sidecar_labels.listing import (
     UNLISTED,
@@ -51,7 +52,7 @@ def shows_yolo(tree: Tree, file: str, head: bytes) -> bool:
     that are not fractions count only in a folder of labels, or beside an image of the same name.
     """
     lines = _LABEL_LINE.findall(head)
-    if not lines:
+    if not lines or is_of_another("yolo", file, head):
         return False
     if 2 * sum(not _PIXEL_VALUE.search(line) for line in lines) > len(lines):
         return True

@@ -12,8 +12,9 @@ from ...core.splits import Category
 from ...errors import DatasetError
 from ...progress import Progress, part_of, tracked
 from ...words import readable
-from ..sidecar_labels.builder import PLACEHOLDER_WH, Size, SplitBuilder
+from ..sidecar_labels.builder import PLACEHOLDER_WH, SplitBuilder
 from ..sidecar_labels.folders import split_and_subfolders
+from ..sidecar_labels.labels import Size
 from ..sidecar_labels.listing import Entry, Listing, base_name, folder_of, stem_of
 from ..text import decode_text
 from .config import Config
