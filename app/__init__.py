@@ -24,9 +24,11 @@ _NAMES = {
     ".api.anchors": "assign audit compare explain fit simulate sweep",
     ".api.reports": "check compare_runs evaluate label_issues outcomes recall",
     ".evaluation.report": "Evaluation",
+    ".api.changes": "diff",
     ".api.datasets": "Dataset open",
     ".api.downloads": "get",
     ".api.exports": "export",
+    ".api.flags": "add_flag flags",
     ".api.models": "model",
     ".api.recipes": "presets recipe save_recipe snippet",
     ".api.similarity": "neighbours project",
@@ -64,10 +66,13 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .api.anchors import fit as fit
     from .api.anchors import simulate as simulate
     from .api.anchors import sweep as sweep
+    from .api.changes import diff as diff
     from .api.datasets import Dataset as Dataset
     from .api.datasets import open as open
     from .api.downloads import get as get
     from .api.exports import export as export
+    from .api.flags import add_flag as add_flag
+    from .api.flags import flags as flags
     from .api.models import model as model
     from .api.recipes import presets as presets
     from .api.recipes import recipe as recipe

@@ -15,13 +15,16 @@ from ..anchors.simulation.results import Schedule
 from ..anchors.verdicts import CAUSES, VERDICTS, result_name
 from ..core.fields import field_of
 from ..core.query import Mode, Query
-from ..core.selection import Selection
+from ..core.selection import Selection, select
 from ..core.splits import Rows
 from ..errors import QueryError
 from ..evaluation.classifiers.view import PredictedClass, predicted_class
 from ..evaluation.view import Predicted, predicted, prediction_view
 from ..render.thumbnails import crop_window, whole_window, window_around
-from ..saved.flags import ANY_FLAG, flagged_if_readable
+from ..saved.authors import Author
+from ..saved.fingerprints import NOWHERE
+from ..saved.flags import ANY_FLAG, box_in, flagged, flagged_if_readable
+from ..saved.listing import FlagEntry, entries, latest_first
 from ..storage.thumbnails import Window
 from ..words import score, value_text
 from ..workspace import Workspace
@@ -36,6 +39,7 @@ class TileId:
     item: str
     object: str | None = None
     prediction: str | None = None
+    box: str | None = None  # x,y,w,h of any other part of the image
 
 
 _decoder = msgspec.json.Decoder(Annotated[list[TileId], msgspec.Meta(max_length=MAX_TILES)])
@@ -57,6 +61,8 @@ def windows_of(workspace: Workspace, tiles: Sequence[TileId]) -> list[tuple[int,
 
 
 def _window(workspace: Workspace, item: int, tile: TileId) -> Window:
+    if tile.box is not None:
+        return window_around(workspace.index, item, np.array(box_in(tile.box)))
     if workspace.predictions and tile.prediction is not None:
         number = int(tile.prediction) if re.fullmatch(r"\d{1,18}", tile.prediction) else -1
         box = workspace.predictions.boxes_xywh[workspace.predictions.row(number, item)]
@@ -79,6 +85,8 @@ class Tile:
     flagged: bool = False
     predicted_class: PredictedClass | None = None  # of a classifier
     caption: str | None = None  # the value of the field that was asked for
+    box: str | None = None  # in place of `object`, on the crop of a flagged box
+    flagged_boxes: Sequence[list[float]] = ()  # those that are no objects, as x, y, w, h
 
 
 def tiles(
@@ -122,18 +130,54 @@ def _captions(selection: Selection, mode: Mode, rows: Rows, name: str) -> Iterat
 
 def _tiles(selection: Selection, mode: Mode, rows: Rows) -> list[Tile]:
     """An image counts as flagged if one of its objects is."""
-    index = selection.index
+    index, found = selection.index, flagged_if_readable(selection.workspace)
     if _crops_predictions(selection.query, mode):
-        return [_prediction_tile(selection, row) for row in rows.tolist()]
-    items, objects = flagged_if_readable(selection.workspace).rows([ANY_FLAG])
+        run = selection.matches.predictions
+        return [
+            replace(
+                _prediction_tile(selection, row),
+                flagged=found.has_box(int(run.items[row]), run.boxes_xywh[row]),
+            )
+            for row in rows.tolist()
+        ]
+    items, objects = found.rows([ANY_FLAG])
     if mode == "objects":
-        tile_of, flagged_rows = _object_tile, objects
+        tile_of, flagged_rows, boxes = _object_tile, objects, {}
     else:
         tile_of, flagged_rows = _image_tile, np.append(items, index.object_items[objects])
+        boxes = found.boxes
     return [
-        replace(tile_of(selection, row), flagged=flagged)
-        for row, flagged in zip(rows.tolist(), np.isin(rows, flagged_rows).tolist(), strict=True)
+        replace(tile_of(selection, row), flagged=is_flagged, flagged_boxes=boxes.get(row, ()))
+        for row, is_flagged in zip(rows.tolist(), np.isin(rows, flagged_rows).tolist(), strict=True)
     ]
+
+
+@dataclass(frozen=True)
+class FlagTile:
+    flag: FlagEntry
+    tile: Tile  # of what is flagged
+
+
+@dataclass(frozen=True)
+class FlagTiles:
+    total: int
+    flags: list[FlagTile]
+
+
+def flag_tiles(workspace: Workspace, label: str, count: int, visitor: Author) -> FlagTiles:
+    """Return the flags with a label that were set or replied to last, each with its crop."""
+    found, selection = flagged(workspace), select(workspace.without_runs())
+    firsts = latest_first(found, label)
+    listed = []
+    for place, flag in zip(firsts[:count], entries(found, firsts[:count], visitor), strict=True):
+        item, row = int(found.items[place]), int(found.objects[place])
+        tile = _image_tile(selection, item) if row == NOWHERE else _object_tile(selection, row)
+        if flag.box:
+            window = window_around(workspace.index, item, np.array(flag.box))
+            box = found.flags[place].box
+            tile = replace(tile, window=window, shapes=[], box=box, flagged_boxes=[flag.box])
+        listed.append(FlagTile(flag, tile))
+    return FlagTiles(len(firsts), listed)
 
 
 def _image_tile(selection: Selection, row: int) -> Tile:

@@ -27,8 +27,10 @@ COMMANDS = (
     "explain",
     "fit",
     "evaluate",
+    "diff",
     "export",
     "recipe",
+    "flags",
     "saved",
     "cache",
 )

@@ -3,9 +3,10 @@
 import getpass
 import os
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..errors import SavedError
+from ..errors import NotAllowedError, SavedError
 from ..words import readable
 
 MAX_NAME = 60
@@ -29,6 +30,16 @@ class Author:
     def may_change(self, key: str) -> bool:
         """Whether this author may change or delete what was saved with that key."""
         return self.key in ("", key)
+
+    def check_may_change(self, keys: Iterable[str]) -> None:
+        if not all(map(self.may_change, keys)):
+            raise NotAllowedError(
+                "That holds someone else’s work, and your link lets you change only your own. "
+                "Reply to it instead."
+            )
+
+
+UNNAMED = Author("")  # who may change everything
 
 
 def own_name() -> str:

@@ -108,7 +108,9 @@ def claim_of(identity: Identity, work: NamedWork, claimed_at: dict[str, float]) 
     split = names.index(work.name) if work.name in names else None
     flags = list(work.flags.values())
     items, _ = locate(identity.workspace, flags, split)
-    proof_mask = np.array([bool(f.box) or f.image.startswith("pixels ") for f in flags], np.bool_)
+    proof_mask = np.array(
+        [f.box != f.own_box or f.image.startswith("pixels ") for f in flags], np.bool_
+    )
     fits = bool((items[proof_mask] != NOWHERE).any()) if proof_mask.any() else None
 
     def is_copied(owners: set[str | None]) -> bool:

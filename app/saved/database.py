@@ -67,6 +67,20 @@ MIGRATIONS = [
         "ALTER TABLE deletions ADD COLUMN note TEXT NOT NULL DEFAULT ''",
         "ALTER TABLE deletions ADD COLUMN view TEXT REFERENCES views",
     ],
+    [
+        # A reply is one more row of its flag. A row with a box and no object flags that box.
+        "ALTER TABLE flags ADD COLUMN author TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE flags ADD COLUMN author_key TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE flags ADD COLUMN is_reply INTEGER NOT NULL DEFAULT 0",
+    ],
+    [
+        # `turn` orders the acts of undoing. The steps are apart, since they may take megabytes.
+        """CREATE TABLE edits (
+            key INTEGER PRIMARY KEY, id TEXT NOT NULL, dataset TEXT NOT NULL, splits TEXT NOT NULL,
+            author TEXT NOT NULL, created TEXT NOT NULL, summary TEXT NOT NULL, undone TEXT,
+            undone_by TEXT, turn INTEGER NOT NULL DEFAULT 0)""",
+        "CREATE TABLE edit_steps (key INTEGER PRIMARY KEY REFERENCES edits, steps BLOB NOT NULL)",
+    ],
 ]
 _LOCK_SECONDS = 60  # for which a writer waits its turn
 
@@ -79,8 +93,8 @@ def new_id() -> str:
     return secrets.token_hex(4)
 
 
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+def now(precision: str = "seconds") -> str:
+    return datetime.now(UTC).isoformat(timespec=precision)
 
 
 def as_json(value: object) -> str:
@@ -90,6 +104,15 @@ def as_json(value: object) -> str:
 def revision_in(database: sqlite3.Connection) -> str:
     """Return a text that changes with every write."""
     return str(database.execute("SELECT stamp FROM revision").fetchone()[0])
+
+
+def revision() -> str:
+    """Return what a page watches to notice anyone's writes. It is empty if it cannot be read."""
+    try:
+        with reading() as database:
+            return revision_in(database)
+    except SavedError:
+        return ""
 
 
 @contextmanager

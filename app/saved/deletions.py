@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..errors import NotFoundError
 from ..workspace import Workspace
+from .authors import UNNAMED, Author
 from .database import new_id, now, writing
 from .scope import OWN_FLAG, OWN_VIEW, Scope, scope_of
 
@@ -48,7 +49,7 @@ def deletions_in(database: sqlite3.Connection, scope: Scope) -> list[Deletion]:
     return [Deletion(*row) for row in rows]
 
 
-def undo(workspace: Workspace, deletion_id: str) -> None:
+def undo(workspace: Workspace, deletion_id: str, by: Author = UNNAMED) -> None:
     """Restore what a deletion hid. A note that had taken its place is then deleted in turn."""
     scope = scope_of(workspace)
     parameters = scope.parameters | {"id": deletion_id}
@@ -59,6 +60,9 @@ def undo(workspace: Workspace, deletion_id: str) -> None:
         [view_id] = database.execute(
             "SELECT view FROM deletions WHERE id = :id", parameters
         ).fetchone()
+        keys = """SELECT author_key FROM flags
+            WHERE deletion = :id OR replaces = :id AND deletion IS NULL"""
+        by.check_may_change([key for [key] in database.execute(keys, parameters)] or [""])
         if view_id:
             database.execute("DELETE FROM deletions WHERE id = :id", parameters)
             replace_view_note(database, view_id, deletion.note)

@@ -22,7 +22,7 @@ class SavedView(Struct):
 
 
 class Flag(Struct):
-    """One act of flagging. Those with the same object and label are shown as one flag."""
+    """One act of flagging, or a reply. Those with one place and label are shown as one flag."""
 
     dataset: str
     item: str
@@ -31,11 +31,27 @@ class Flag(Struct):
     note: str  # of any length, since version 1 joined several
     # By these it knows its image and its object again, after the annotations have changed.
     image: str  # the file name, or a checksum of packed pixels
-    box: str | None  # x,y,w,h
+    box: str | None  # x,y,w,h. Where there is no object, this box is what is flagged
     twins: int  # other objects of the image that had the same box
     created: str
     checksum: str = ""  # of the image's file, if it was read
+    author: str = ""  # empty if it was saved before flags had one
+    author_key: str = ""  # see `Author.key`
+    is_reply: bool = False
     split: str | None = None  # a `StoredSplit`'s ID; None while it has only a name
+
+    def __post_init__(self) -> None:
+        self.is_reply = bool(self.is_reply)  # SQLite has only numbers
+
+    @property
+    def own_box(self) -> str | None:
+        """The box that is flagged, if it is not an object's."""
+        return self.box if self.object is None else None
+
+    @property
+    def statement(self) -> tuple[str, ...]:
+        """What tells it from the flag's other notes. A reply may repeat an earlier one."""
+        return self.note, self.author, self.created if self.is_reply else ""
 
 
 class SampledImage(Struct, array_like=True):

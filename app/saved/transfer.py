@@ -28,13 +28,13 @@ from .claims import (
 )
 from .database import reading, writing
 from .fingerprints import NOWHERE, locate
-from .flags import flagged, flags_in, insert_flags
+from .flags import box_in, flagged, flags_in, insert_flags
 from .identity import decoded, store_split, stored_splits
 from .schema import Flag, SavedView, StoredSplit
 from .scope import adding_to, scope_of
 from .views import insert_view, views_in
 
-FORMAT_VERSION = 2  # version 1 has no splits
+FORMAT_VERSION = 3  # version 1 has no splits, and version 2 no authors or flagged boxes
 MAX_BYTES = 256 << 20
 
 T = TypeVar("T", SavedView, Flag, StoredSplit)
@@ -185,7 +185,7 @@ def _missing(
 
     def flag_key(flag: Flag, item: int, row: int) -> Hashable:
         place = (flag.image, flag.item, flag.object, flag.box) if item == NOWHERE else (item, row)
-        return place, flag.label, flag.note
+        return place, flag.own_box, flag.label, flag.statement
 
     found, scope = flagged(workspace), scope_of(workspace)
     seen = set(map(flag_key, found.flags, found.items.tolist(), found.objects.tolist()))
@@ -305,7 +305,7 @@ def _unseen(records: Iterable[tuple[Hashable, R]], seen: set[Hashable]) -> list[
 
 def _count(flags: list[Flag]) -> int:
     """Count flags as they are shown, each with all its notes."""
-    return len({(flag.split, flag.item, flag.object, flag.label) for flag in flags})
+    return len({(flag.split, flag.item, flag.object, flag.own_box, flag.label) for flag in flags})
 
 
 def _content(view: SavedView) -> Hashable:
@@ -344,7 +344,9 @@ def _read(raws: list[msgspec.Raw], kind: type[T], place: str, problems: list[str
             if isinstance(record, SavedView):
                 for recipe in filter(None, (record.recipe, record.versus)):
                     parse_recipe(recipe)
+            elif isinstance(record, Flag) and record.own_box is not None:
+                box_in(record.own_box)
             records.append(record)
-        except (msgspec.DecodeError, RecipeError) as error:
+        except (msgspec.DecodeError, RecipeError, SavedError) as error:
             problems.append(f"{place}[{number}] is left out: {str(error).rstrip('.')}.")
     return records

@@ -33,6 +33,7 @@ from ..errors import NotFoundError
 from ..evaluation.results.store import with_chosen
 from ..formats.downloads.known import KNOWN
 from ..saved.authors import own_name
+from ..saved.database import revision
 from ..words import readable
 from ..workspace import Workspace
 from .home import card
@@ -165,7 +166,9 @@ def explorer(
     access = vars(Permissions(can_write, state.share_token, state.share_origin, can_review, author))
     revalidate(workspace)
     checked = vars(checked_so_far(workspace))
-    context = explorer_context(workspace, root=_root(request), access=access, checked=checked)
+    context = explorer_context(
+        workspace, root=_root(request), access=access, checked=checked, revision=revision()
+    )
     if not request.url.query:
         context["first_requests"] = first_requests(workspace)
     return _page(request, "explorer.html", context)

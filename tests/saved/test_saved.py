@@ -125,7 +125,9 @@ def test_flags_in_bulk_and_undoing_their_removal(coco, monkeypatch):
         ]
         == 2
     )
-    assert client.get("saved").json()["labels"] == [{"label": "check", "items": 0, "objects": 2}]
+    assert client.get("saved").json()["labels"] == [
+        {"label": "check", "items": 0, "objects": 2, "boxes": 0}
+    ]
     assert [each["note"] for each in client.get("flags?item=1").json()] == ["the first"]
 
     deletion = client.delete("flags?label=check").json()
@@ -228,7 +230,7 @@ def test_export_and_import(coco, tmp_path, monkeypatch):
         "mine",
         "second",
     ]
-    for text, words in (("{}", "not a file of saved"), ('{"anchorscope": 3}', "Upgrade")):
+    for text, words in (("{}", "not a file of saved"), ('{"anchorscope": 99}', "Upgrade")):
         assert words in client.post("http://localhost/api/saved", content=text).json()["detail"]
 
 

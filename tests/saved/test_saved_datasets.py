@@ -435,7 +435,7 @@ def test_a_label_has_a_row_for_each_thing_that_it_is_set_on(coco):
     page.flag("=1+1", item=1, object=12)
     page.flag("again", item=1, object=12)
     page.flag("", "other", item=3, object=31)
-    assert page.saved["labels"][0] == {"label": "check", "items": 1, "objects": 1}
+    assert page.saved["labels"][0] == {"label": "check", "items": 1, "objects": 1, "boxes": 0}
     for mode, start, end in (("images", "2,", "the image"), ("objects", "12,", "'=1+1; again")):
         table = page.client.get("flags.csv", params={"label": "check", "mode": mode})
         [_, row] = table.text.replace('"', "").splitlines()

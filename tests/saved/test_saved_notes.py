@@ -225,7 +225,7 @@ def test_notes_from_before_and_after_a_renumbering_are_one_flag(page, tmp_path):
     later = Page(tmp_path / "train")
     later.flag("after", item=1, object=99)
     assert later.notes == {("1", "99"): "before\nafter"}
-    assert later.saved["labels"] == [{"label": "check", "items": 0, "objects": 1}]
+    assert later.saved["labels"] == [{"label": "check", "items": 0, "objects": 1, "boxes": 0}]
 
 
 def test_an_import_adds_a_colleagues_note_to_the_same_flag(page, tmp_path, monkeypatch):

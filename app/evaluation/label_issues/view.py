@@ -37,12 +37,16 @@ def suspects_view(
 ) -> SuspectsView:
     """Return a slice of the suspects of one kind, or of `any`."""
     index, selection = workspace.index, select(workspace)
-    flagged_items, flagged_objects = flagged_if_readable(workspace).rows([ANY_FLAG])
+    found = flagged_if_readable(workspace)
+    flagged_items, flagged_objects = found.rows([ANY_FLAG])
     views = []
     for own in issues.suspects[of_kinds(issues.suspects, [kind])][start : start + count]:
         row = int(own["object"])
         flagged = own["item"] in flagged_items if row < 0 else row in flagged_objects
-        tile = replace(_tile(selection, issues, own), flagged=flagged)
+        tile = _tile(selection, issues, own)
+        if row < 0 and tile.predicted:  # a missing label
+            flagged = found.has_box(int(own["item"]), tile.predicted.predictions[0].box)
+        tile = replace(tile, flagged=flagged)
         object_id = None if row < 0 else index.object_id(row)
         said = evidence(index, issues, own)
         views.append(SuspectView(KINDS[own["kind"]], float(own["score"]), said, object_id, tile))

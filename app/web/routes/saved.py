@@ -8,9 +8,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi import Query as Parameter
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from ...browse.tiles import crops_objects
+from ...browse.tiles import FlagTiles, flag_tiles
 from ...core.query import Mode
 from ...errors import NotFoundError
 from ...exports.commands import Commands, commands_for
@@ -19,18 +19,22 @@ from ...exports.options import Options
 from ...formats.text import decode_text
 from ...progress import no_progress
 from ...saved import deletions, flags, transfer, views
+from ...saved.database import revision
 from ...saved.fingerprints import NOWHERE
 from ...saved.listing import FlagEntry, Listing, ViewEntry, flags_of_item, listing
 from ...saved.schema import Address, Name, Note
 from ..bodies import body_schema, json_body, read_body
 from ..parameters import (
     TAKES_QUERY,
+    Count,
     LazySelection,
     OpenDatasets,
     OpenWorkspace,
     Subject,
     WorkspaceWithRecipes,
 )
+from ..tokens import Role
+from ..visitors import NamedVisitor, Visitor, open_to
 
 router = APIRouter(tags=["saved"])
 _DATASET = "/api/datasets/{name}"
@@ -57,6 +61,10 @@ class NoteChange(Struct):
     note: Note
 
 
+class NewReply(Struct):
+    text: Annotated[str, Meta(max_length=10_000, pattern=r"\S")]
+
+
 _Key = Parameter(ge=0, lt=1 << 63)
 
 
@@ -74,10 +82,24 @@ def get_commands(request: Request, workspace: OpenWorkspace) -> Commands:
     return commands_for(workspace, request.query_params.multi_items())
 
 
+@router.post("/api/links")
+def get_links(request: Request) -> dict[str, str]:
+    """The tokens of the three links. It is a POST so that only the write token gets them."""
+    state = request.app.state
+    tokens = {"read": state.share_token, "review": state.review_token, "write": state.write_token}
+    return tokens if state.share_token else {}
+
+
+@router.get(f"{_DATASET}/revision")
+def get_revision(name: str) -> str:
+    """A text that changes whenever anyone saves anything, in this process or another."""
+    return revision()
+
+
 @router.get(f"{_DATASET}/saved")
-def get_saved(workspace: OpenWorkspace) -> Listing:
+def get_saved(workspace: OpenWorkspace, visitor: Visitor) -> Listing:
     """The dataset's saved views, flag labels, orphaned flags and deletions."""
-    return listing(workspace)
+    return listing(workspace, visitor)
 
 
 @router.post(f"{_DATASET}/views", openapi_extra=body_schema(NewView))
@@ -102,29 +124,57 @@ def delete_view(workspace: OpenWorkspace, view_id: str) -> deletions.Deletion:
 
 
 @router.get(f"{_DATASET}/flags")
-def get_flags(workspace: OpenWorkspace, subject: Subject) -> list[FlagEntry]:
-    """The flags of an image and of its objects."""
-    return flags_of_item(workspace, subject.item)
+def get_flags(workspace: OpenWorkspace, subject: Subject, visitor: Visitor) -> list[FlagEntry]:
+    """The flags of an image, of its objects and of its boxes, with their replies."""
+    return flags_of_item(workspace, subject.item, visitor)
+
+
+@router.get(f"{_DATASET}/flags/latest")
+def get_latest_flags(
+    workspace: OpenWorkspace, visitor: Visitor, label: str = flags.ANY_FLAG, count: Count = 20
+) -> FlagTiles:
+    """The flags that were set or replied to last, each with its tile."""
+    return flag_tiles(workspace, label, count, visitor)
 
 
 @router.post(f"{_DATASET}/flags", openapi_extra=body_schema(NewFlag))
+@open_to(Role.REVIEWER)
 def add_flag(
-    workspace: OpenWorkspace, subject: Subject, new: Annotated[NewFlag, json_body(NewFlag)]
+    workspace: OpenWorkspace,
+    subject: Subject,
+    new: Annotated[NewFlag, json_body(NewFlag)],
+    author: NamedVisitor,
+    box: Annotated[str | None, Parameter(description="x,y,w,h of a box that is no object.")] = None,
 ) -> flags.Added:
-    """Flag the image, or its `object`."""
+    """Flag the image, or its `object`, or else a `box` in it."""
     on_object = subject.object is not None
     rows = np.array([subject.object if on_object else subject.item])
-    return flags.add_flags(workspace, rows, on_object, new.label, new.note)
+    boxes = None if box is None else [flags.box_in(box)]
+    return flags.add_flags(workspace, rows, on_object, new.label, new.note, author, boxes)
+
+
+@router.post(f"{_DATASET}/flags/replies", openapi_extra=body_schema(NewReply))
+@open_to(Role.REVIEWER)
+def add_reply(
+    workspace: OpenWorkspace,
+    key: Annotated[int, _Key],
+    reply: Annotated[NewReply, json_body(NewReply)],
+    author: NamedVisitor,
+) -> flags.Added:
+    """Reply to the flag that has this `key`."""
+    return flags.add_reply(workspace, key, reply.text, author)
 
 
 @router.patch(f"{_DATASET}/flags", openapi_extra=body_schema(NoteChange))
+@open_to(Role.REVIEWER)
 def change_note(
     workspace: OpenWorkspace,
     key: Annotated[int, _Key],
     change: Annotated[NoteChange, json_body(NoteChange)],
+    author: NamedVisitor,
 ) -> deletions.Deletion | None:
-    """Edit a flag's note, by the note's `key`. Undoing the deletion brings the earlier one back."""
-    return flags.change_note(workspace, key, change.note)
+    """Edit a note or a reply, by its `key`. Undoing the deletion brings the earlier one back."""
+    return flags.change_note(workspace, key, change.note, author)
 
 
 @router.get(f"{_DATASET}/flags.csv", response_class=Response)
@@ -137,8 +187,10 @@ def get_flag_table(workspace: WorkspaceWithRecipes, label: str, mode: Mode = "im
 
 
 @router.delete(f"{_DATASET}/flags")
+@open_to(Role.REVIEWER)
 def remove_flags(
     workspace: OpenWorkspace,
+    visitor: Visitor,
     key: Annotated[int | None, _Key] = None,
     last: Annotated[int | None, Parameter(description="With `key`, a run of keys.")] = None,
     label: str | None = None,
@@ -155,38 +207,41 @@ def remove_flags(
         chosen = orphans
     else:
         chosen = found.having([label or ""]) & ~orphans
-    return flags.remove_flags(found, chosen, label)
+    return flags.remove_flags(found, chosen, label, visitor)
 
 
 @router.post(f"{_DATASET}/flags/selection", openapi_extra=body_schema(NewFlag) | TAKES_QUERY)
+@open_to(Role.REVIEWER)
 def flag_selection(
-    workspace: OpenWorkspace,
+    author: NamedVisitor,
     selected: LazySelection,
     new: Annotated[NewFlag, json_body(NewFlag)],
     mode: Mode = "images",
 ) -> flags.Added:
     """Flag every image, or every object, that the query selects."""
-    selection = selected()
-    on_objects = crops_objects(selected().query, mode)
-    rows = np.flatnonzero(selection.object_mask if on_objects else selection.item_mask)
-    return flags.add_flags(workspace, rows, on_objects, new.label, new.note)
+    return flags.flag_selection(selected(), mode, new.label, new.note, author)
 
 
 @router.delete(f"{_DATASET}/flags/selection", openapi_extra=TAKES_QUERY)
+@open_to(Role.REVIEWER)
 def unflag_selection(
-    workspace: OpenWorkspace, selected: LazySelection, label: str, mode: Mode = "images"
+    workspace: OpenWorkspace,
+    visitor: Visitor,
+    selected: LazySelection,
+    label: str,
+    mode: Mode = "images",
 ) -> deletions.Deletion:
     """Remove a label from every image, or every object, that the query selects."""
     found = flags.flagged(workspace)
-    within = found.within(selected(), crops_objects(selected().query, mode))
-    chosen = found.having([label]) & within
-    return flags.remove_flags(found, chosen, label)
+    chosen = found.having([label]) & found.within(selected(), mode)
+    return flags.remove_flags(found, chosen, label, visitor)
 
 
 @router.post(f"{_DATASET}/deletions/{{deletion}}/undo")
-def undo_deletion(workspace: OpenWorkspace, deletion: str) -> None:
+@open_to(Role.REVIEWER)
+def undo_deletion(workspace: OpenWorkspace, deletion: str, visitor: Visitor) -> None:
     """Restore what a deletion hid."""
-    deletions.undo(workspace, deletion)
+    deletions.undo(workspace, deletion, visitor)
 
 
 @router.get(f"{_DATASET}/saved.json", response_class=Response)
