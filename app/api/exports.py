@@ -4,6 +4,7 @@ import operator
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ..anchors.attached import Models
@@ -26,6 +27,12 @@ def export(
     path: PathLike,
     recipe: object = None,
     *,
+    format: str | None = None,
+    task: str | None = None,
+    val: float | None = None,
+    seed: int | None = None,
+    link: bool = False,
+    dry_run: bool = False,
     all_objects: bool = False,
     only_matching: bool = False,
     tiled: bool = False,
@@ -36,13 +43,20 @@ def export(
     object_id: str | int | None = None,
     scale: float | None = None,
 ) -> list[Path]:
-    """Write a dataset as .html, .json, .zip, .csv, .parquet or .png, by the path's ending.
+    """Write a dataset as a folder, or as .html, .json, .zip, .csv, .parquet or .png.
 
     Args:
         data: All that it selects is exported.
-        path: .html is a page that needs no server; .json holds COCO annotations; .zip holds the
-            dataset's own format with the images; .png is a contact sheet, or one image.
+        path: .html is a page that needs no server; .json holds COCO annotations; .zip or a new
+            folder holds the dataset with its images; .png is a contact sheet, or one image.
         recipe: Adds the audit to tables and captions, and decides the layers about anchors.
+        format: "coco", "yolo", "voc" or "folders", in place of the dataset's own.
+        task: What YOLO's labels hold: "detect", "segment" or "pose". By default, what most have.
+        val: Split train and val anew, with this share of the images in val. The split is
+            stratified, and keeps near-duplicates together.
+        seed: Of that split. The default is 0.
+        link: Link a folder's images instead of copying them.
+        dry_run: Give the warnings and return the paths, but write nothing.
         all_objects: Keep every object of the selected images, of any category. By default a
             .json or .zip keeps every object of the categories that the filter names.
         only_matching: Keep only the objects that match, as tables and images do by default.
@@ -61,12 +75,19 @@ def export(
         OutputError: The path is an input or a file of the dataset, or cannot be written.
 
     Warns:
-        UserWarning: For whatever is left out or changed.
+        UserWarning: For whatever is left out or changed, before it is written.
     """
     options = Options(
         audited=recipe is not None or bool(data.workspace.attached(Models)),
         keep=objects_to_keep(all_objects, only_matching),
         tiled=True if tiled else None,
+        format=format,
+        task=task,
+        val=val,
+        seed=None if seed is None else operator.index(seed),
+        link=True if link else None,
+        dry_run=dry_run,
+        report_note=partial(warnings.warn, stacklevel=3),
         mode=mode,
         layers=None if layers is None else parse_layers(layers),
         limit=None if limit is None else operator.index(limit),
@@ -79,7 +100,4 @@ def export(
     selection = under(data, recipe)
     if kind_of(target) not in SUBSETS:
         selection = replace(selection, workspace=with_predictions(selection.workspace))
-    written, notes = export_to(selection, target, options, inputs, no_progress)
-    for note in notes:
-        warnings.warn(note, stacklevel=2)
-    return written
+    return export_to(selection, target, options, inputs, no_progress)

@@ -15,7 +15,7 @@ from ..words import counted, some_of
 _NAMES_SHOWN = 20
 _ROLES = {"train": "train", "val": "val", "dev": "val", "test": "test", "test-dev": "test"}
 # Roboflow calls each copy of NAME.jpg NAME_jpg.rf.HASH.jpg, and does so again if that is uploaded.
-_ROBOFLOW_NAME = r"(?:^|/)(?P<photo>[^/]+?)[._-]rf[._-][0-9a-f]{6,}[^/]*$"
+ROBOFLOW_NAME = r"(?:^|/)(?P<photo>[^/]+?)[._-]rf[._-][0-9a-f]{6,}[^/]*$"
 # Between words. One between digits, or at an end, has a meaning: 1-2 and 12, A- and A.
 _SEPARATORS = re.compile(r"(?<=[^\W\d_])[\s_.-]+(?=[^\W_])|(?<=\d)[\s_.-]+(?=[^\W\d_])")
 _SYMBOL_LENGTH = 2  # up to which letter case has a meaning: a and A, Co and CO
@@ -89,7 +89,7 @@ def check_augmented_copies(index: Index) -> Iterator[Finding]:
     """Report Roboflow's copies of a photo that has one in an earlier split, by their names."""
     files, names = whole(index.items, "file_name"), index.split_names
     rows = pc.indices_nonzero(pc.match_substring(files, ".rf."))
-    photos = pc.extract_regex(files.take(rows), _ROBOFLOW_NAME).to_pylist()
+    photos = pc.extract_regex(files.take(rows), ROBOFLOW_NAME).to_pylist()
     seen: dict[str, dict[str, int]] = {}  # for each photo, its first copy in each split
     for row, match in zip(rows.to_pylist(), photos, strict=True):
         if not match:

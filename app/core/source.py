@@ -23,7 +23,8 @@ class Subset:
     """
 
     files: Mapping[str, ImageFile | pa.Table | Iterable[bytes]]
-    notes: Sequence[str] = ()  # what is not as the source has it; they name no local path
+    # What is not as the source has it. They name no local path, and writing may add to them.
+    notes: list[str] = field(default_factory=list)
 
 
 Writer = Callable[[Any, Progress], Subset]
@@ -39,8 +40,11 @@ class Source:
     root: Path  # the dataset's own folder
     files: Sequence[Path]  # that `read` cannot do without
     read: Callable[[RecordWriter, Progress], list[Split]]
-    as_folder: Writer  # with its images, by relative path
+    # These two copy from the source's own files. Without them, `exports/convert` writes the index.
+    as_folder: Writer | None = None  # with its images, by relative path
     as_json: Writer | None = None  # by split, or one named ""
+    # For a `Workspace`, what its files declare beyond the index, which the same format can keep.
+    declared: Callable[[Any], Mapping[str, Any]] = lambda workspace: {}
     image_hints: Mapping[str, Callable[[], FolderHints]] = field(default_factory=dict)  # by split
     segment_files: Mapping[str, SegmentFiles] = field(default_factory=dict)  # by split
     # Its value changes when a file that is read, but is not in `files`, comes, goes or changes.

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,9 +11,11 @@ from typing import IO
 
 from ..errors import OutputError
 from ..storage.cache import cause_of
+from ..storage.files import ImageFile
 from .inputs import Inputs, remember_export
 
 Writer = Callable[[IO[bytes]], object]
+Member = ImageFile | Writer  # of a zip or a folder
 
 _TEMPORARY = ".anchorscope-"
 
@@ -37,6 +40,45 @@ def check_target(path: Path, inputs: Inputs) -> None:
             raise OutputError(f"{path}: this is a pipe or a device. Give a file's name.")
         if harm := inputs.harm_from(path):
             raise OutputError(f"{path}: {harm}")
+
+
+def check_folder(path: Path, inputs: Inputs) -> None:
+    """Refuse a folder that holds anything, or that would become part of one of the inputs."""
+    with _with_clear_errors(path):
+        if harm := inputs.harm_from_folder(path):
+            raise OutputError(f"{path}: {harm}")
+        if os.path.lexists(path) and (not path.is_dir() or any(path.iterdir())):
+            remedy = "Give a new or an empty folder, or delete this first."
+            raise OutputError(f"{path}: this exists, and an export never replaces it. {remedy}")
+        if path.resolve() == Path.cwd():
+            raise OutputError(f"{path}: this is the working folder. Give a new folder in it.")
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a hidden folder that takes the place of `path`, unless an error is raised."""
+    with _with_clear_errors(path):
+        real = path.resolve()
+        real.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(real.parent)
+        # This file's lock shows that the folder of the same name is still being written.
+        marker = real.with_name(f"{_TEMPORARY}{secrets.token_hex(8)}")
+        draft = _draft_of(marker)
+        try:
+            with marker.open("xb") as file:
+                _lock(file)
+                draft.mkdir()
+                yield draft
+                if real.is_dir():
+                    real.rmdir()
+                draft.rename(real)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+            marker.unlink(missing_ok=True)
+
+
+def _draft_of(marker: Path) -> Path:
+    return marker.with_name(f"{marker.name}.folder")
 
 
 def write_files(writers: Mapping[Path, Writer], inputs: Inputs) -> None:
@@ -106,4 +148,5 @@ def _remove_abandoned(folder: Path) -> None:
             with left.open("r+b") as file:
                 abandoned = _lock(file)
             if abandoned:
+                shutil.rmtree(_draft_of(left), ignore_errors=True)
                 left.unlink()

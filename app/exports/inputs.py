@@ -54,6 +54,28 @@ class Inputs:
             return harm
         return _AMONG_IMAGES if _would_be_an_image(path, self.workspace) else None
 
+    def harm_from_folder(self, path: Path) -> str | None:
+        """Return why a new folder may not be made at this path, or None if it may."""
+        if (workspace := self.workspace) is None or workspace.format == "arrays":
+            return None
+        if any(run.path.is_dir() and _lies_in(path, run.path) for run in workspace.runs):
+            return "the predictions are read from here. Give another folder."
+        if _is_in_dataset(path, workspace.source) and not _is_only_beside(path, workspace):
+            return f"this lies in the dataset's folder. Give one outside {workspace.source.root}."
+        return None
+
+
+def _is_only_beside(path: Path, workspace: Workspace) -> bool:
+    """A file such as `mnist.npz` may lie in any folder, which does not become the dataset's."""
+    source = workspace.source
+    if not (source.path.is_file() and source.path.parent == source.root) or source.file_per_image:
+        return False
+    if workspace.index.pixels is not None:
+        return True
+    with suppress(DatasetError):
+        return not _lies_in(path, Path(str(workspace.pixel_source.file(0))).parent)
+    return True
+
 
 def is_untouched_export(file: Path) -> bool:
     """Return whether a file is an export that nobody has changed, so that it holds nobody's work.

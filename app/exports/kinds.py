@@ -14,18 +14,19 @@ from ..core.kept_objects import keeping
 from ..core.selection import Selection
 from ..errors import NotFoundError, OutputError, suggest
 from ..progress import Progress
-from .files import check_target, write_files
+from .files import check_folder, check_target, new_folder, write_files
 from .inputs import Inputs, is_untouched_export
 from .offline.page import html_export
 from .options import Export, Options
 from .sheets import png_export
-from .subsets import json_export, write_zip, zip_export
+from .subsets import ExportPlan, json_export, subset_of, write_folder, write_zip, zip_export
 from .tables import table_export, write_csv, write_parquet
 
 _LONGEST_NAME = 60
 _OF_A_PAGE = ("mode", "layers", "item_id", "object_id")
 _OF_A_PNG = (*_OF_A_PAGE, "scale", "limit")
-_OPTIONS = (*_OF_A_PNG, "tiled")
+_OF_A_SUBSET = ("tiled", "format", "task", "val", "seed")
+_OPTIONS = (*_OF_A_PNG, *_OF_A_SUBSET, "link")
 
 
 class Kind(NamedTuple):
@@ -37,8 +38,8 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "json": Kind(json_export, "application/json", ["tiled"]),
-    "zip": Kind(zip_export, "application/zip", ["tiled"]),
+    "json": Kind(json_export, "application/json", _OF_A_SUBSET),
+    "zip": Kind(zip_export, "application/zip", _OF_A_SUBSET),
     "csv": Kind(partial(table_export, write_csv), "text/csv", ["mode"]),
     "parquet": Kind(
         partial(table_export, write_parquet), "application/vnd.apache.parquet", ["mode"]
@@ -46,42 +47,57 @@ KINDS = {
     "png": Kind(png_export, "image/png", _OF_A_PNG),
     "html": Kind(html_export, "text/html", _OF_A_PAGE),
 }
-SUBSETS = ("json", "zip")  # these may be trained on
+FOLDER = "folder"  # what a zip holds, unpacked. It is no kind of download
+_ALL_KINDS = KINDS | {FOLDER: Kind(zip_export, "", (*_OF_A_SUBSET, "link"))}
+SUBSETS = ("json", "zip", FOLDER)  # these may be trained on
 _OF_WHOLE_IMAGES = (*SUBSETS, "html")  # these hold images with their ground truth
 
 
 def kind_of(path: Path) -> str:
-    """Return the key in `KINDS` that a path's ending names."""
-    if (kind := path.suffix.lower().removeprefix(".")) not in KINDS:
-        endings = suggest(path.suffix, [f".{known}" for known in KINDS])
-        raise OutputError(f"{path}: its ending names no kind of export. {endings}")
-    return kind
+    """Return the key in `KINDS` that a path's ending names, or `FOLDER` if it has no ending."""
+    if (kind := path.suffix.lower().removeprefix(".")) in KINDS:
+        return kind
+    if not kind[:1].isalpha() or os.path.isdir(path):  # noqa: PTH112
+        return FOLDER
+    endings = suggest(path.suffix, [f".{known}" for known in KINDS])
+    raise OutputError(f"{path}: its ending names no kind of export. {endings} A folder has none.")
 
 
 def _prepare(
     selection: Selection, kind: str, options: Options, progress: Progress, place: str = ""
 ) -> Export:
     for name in _OPTIONS:
-        if getattr(options, name) is not None and name not in KINDS[kind].takes:
-            others = " or ".join(f".{key}" for key, other in KINDS.items() if name in other.takes)
+        if getattr(options, name) is not None and name not in _ALL_KINDS[kind].takes:
+            takers = (key for key, other in _ALL_KINDS.items() if name in other.takes)
+            others = " or ".join("a folder" if key == FOLDER else f".{key}" for key in takers)
             option = name.removesuffix("_id")
             raise OutputError(
                 f"{place}the option {option} is for {others}. Leave it out, or export such a file."
             )
+    selection = _exported(selection, kind, options)
+    options = replace(options, audited=options.audited or selection.query.needs_recipe)
+    return _ALL_KINDS[kind].prepare(selection, options, progress)
+
+
+def _exported(selection: Selection, kind: str, options: Options) -> Selection:
     if kind in _OF_WHOLE_IMAGES and not len(selection.items):
         raise OutputError("The filter selects no image, so there is nothing to export. Widen it.")
-    if kind in SUBSETS or options.keep == "all":
-        selection = keeping(selection, options.keep)
-    options = replace(options, audited=options.audited or selection.query.needs_recipe)
-    return KINDS[kind].prepare(selection, options, progress)
+    return (
+        keeping(selection, options.keep) if kind in SUBSETS or options.keep == "all" else selection
+    )
+
+
+def plan_of(selection: Selection, kind: str, options: Options, progress: Progress) -> ExportPlan:
+    """Return what a subset of some kind would hold and lack."""
+    return subset_of(_exported(selection, kind, options), options, progress, kind == "json")[1]
 
 
 def export_to(
     selection: Selection, path: Path, options: Options, inputs: Inputs, progress: Progress
-) -> tuple[list[Path], list[str]]:
-    """Return the paths written, and notes on what was left out or changed."""
+) -> list[Path]:
+    """Report the notes on what is left out or changed, then write; return the paths."""
     kind = kind_of(path)
-    check_target(path, inputs)
+    (check_folder if kind == FOLDER else check_target)(path, inputs)
     export = _prepare(selection, kind, options, progress, f"{path}: ")
     writers = {
         path.with_stem(f"{path.stem}_{split}") if split else path: write
@@ -95,14 +111,24 @@ def export_to(
                 f"export or has been edited. Give another name than {path.name}, "
                 "or delete it first."
             )
-    write_files(writers, inputs)
-    notes = list(export.notes)
+    known = len(notes := list(export.notes))
     if selection.query.has_false_positives and kind in _OF_WHOLE_IMAGES:
         notes.append(
             "This has the images of the false positives, with their ground truth. "
             "For the predictions themselves, export a .csv, .parquet or .png."
         )
-    return list(writers), notes
+    for note in notes:
+        options.report_note(note)
+    if options.dry_run:
+        return list(writers)
+    if kind == FOLDER:
+        with new_folder(path) as draft:
+            write_folder(export, bool(options.link), progress, draft)
+    else:
+        write_files(writers, inputs)
+    for note in export.notes[known:]:  # some faults show only in writing
+        options.report_note(note)
+    return list(writers)
 
 
 def download(

@@ -11,7 +11,10 @@ from ..core.query import Mode, Query
 from ..errors import QueryError, suggest
 from ..evaluation.fields import MATCHING_KEYS
 from ..render.overlay import Layer
-from .files import Writer
+from .files import Member, Writer
+
+FORMATS = ("coco", "yolo", "voc", "folders")  # each is a module of `convert`
+TASKS = ("detect", "segment", "pose")  # as Ultralytics names them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,13 +30,26 @@ class Options:
     scale: float | None = None
     limit: int | None = None
     tiled: Literal[True] | None = None  # a subset is cut into the recipe's tiles
+    format: str | None = None  # of a subset: one of `FORMATS`, in place of the source's own
+    task: str | None = None  # of YOLO
+    val: float | None = None  # the share of a subset's images that a new split gives to val
+    seed: int | None = None  # of that split
+    link: Literal[True] | None = None  # a folder's images are links
+    dry_run: bool = False  # nothing is written
     keep: Keep = "categories"  # a table or an image has those that match, unless this is "all"
     report_size: Callable[[int], object] | None = None  # is told an HTML file's estimated bytes
+    report_note: Callable[[str], object] = lambda note: (
+        None
+    )  # is told each, if it can be, before writing
 
     def __post_init__(self) -> None:
-        if self.mode not in (None, *get_args(Mode)):
-            choices = suggest(str(self.mode), get_args(Mode))
-            raise QueryError(f"{self.mode!r} is not a mode. {choices}")
+        for name, known in ("mode", get_args(Mode)), ("format", FORMATS), ("task", TASKS):
+            if (value := getattr(self, name)) not in (None, *known):
+                raise QueryError(f"{value!r} is not a {name}. {suggest(str(value), known)}")
+        if self.val is not None and not 0 < self.val < 1:
+            raise QueryError(f"val is {self.val}. Give a share between 0 and 1, such as 0.2.")
+        if self.seed is not None and (self.val is None or self.seed < 0):
+            raise QueryError("The seed chooses the images for val. Give val, and a seed from 0 up.")
 
     def subject(self, index: Index) -> tuple[int, int | None]:
         """Return the rows of the image and of any object that `item_id` or `object_id` names."""
@@ -49,6 +65,7 @@ class Export(NamedTuple):
 
     writers: Mapping[str, Writer]  # one file named "", or a file for each split
     notes: Sequence[str]  # what is left out or changed
+    members: Mapping[str, Member] = {}  # the files of a zip, which may be a folder instead
 
 
 def filter_text(query: Query) -> str:

@@ -1,97 +1,248 @@
-"""A selection as a dataset of its own: COCO's JSON, or its own format zipped with its images."""
+"""A selection as a dataset of its own: COCO's JSON, or a zip or a folder with its images."""
 
+import json
+import shutil
 import stat
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import IO, cast
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import pyarrow as pa
 
+from ..attributes.columns import PREFIX, Column
+from ..attributes.fields import attributes_of, joined_fields
+from ..core.index import column
 from ..core.selection import Selection
 from ..core.source import Subset
-from ..core.source import Writer as FormatWriter
 from ..errors import DatasetError, OutputError
 from ..formats.export_marks import MARK, with_json_mark
 from ..progress import Progress, tracked
 from ..storage.files import ImageFile, LocalFile, read_ahead
-from .files import Writer
-from .options import Export, Options
+from ..words import counted
+from ..workspace import Workspace
+from .convert.conversion import Conversion, Request
+from .files import Member
+from .options import FORMATS, Export, Options
 from .tables import write_csv
 from .tiles import tiled
 
 # A Unix mode, as a zip stores it. Without one, only its owner can read an unpacked file.
 _READABLE_BY_ALL = (stat.S_IFREG | 0o644) << 16
+_NOTES = "NOTES.txt"
+_EDITS = "edits.json"
+
+
+@dataclass(frozen=True)
+class ExportPlan:
+    """What a subset will hold, and what it will lack."""
+
+    format: str
+    task: str | None  # of YOLO, if the labels are written anew
+    images: int
+    objects: int
+    splits: dict[str, int]  # their numbers of images
+    notes: Sequence[str]
 
 
 def json_export(selection: Selection, options: Options, progress: Progress) -> Export:
-    if selection.workspace.source.as_json is None:
-        raise OutputError(
-            f"{selection.workspace.name} has one label per image, which COCO's JSON cannot hold. "
-            "Export it as .zip for its own format, or as .csv."
-        )
-    subset = _subset(selection.workspace.source.as_json, selection, options, progress)
+    subset, _ = subset_of(selection, options, progress, as_json=True)
     documents = cast(Mapping[str, Iterable[bytes]], subset.files)
-    writers = {name: partial(_write, with_json_mark(each)) for name, each in documents.items()}
+    more = _edits_of(selection.workspace)
+    writers = {name: partial(_write, with_json_mark(own, more)) for name, own in documents.items()}
     return Export(writers, subset.notes)
 
 
 def zip_export(selection: Selection, options: Options, progress: Progress) -> Export:
-    pixel_source = selection.workspace.pixel_source
-    if pixel_source.is_remote:  # so that the writer need not ask the server about each image
-        list(pixel_source.find_all(selection.items, progress))
-    subset = _subset(selection.workspace.source.as_folder, selection, options, progress)
-    members: dict[str, ImageFile | Writer] = {
+    subset, _ = subset_of(selection, options, progress, as_json=False)
+    members: dict[str, Member] = {
         name: content if isinstance(content, ImageFile) else partial(_write, content)
         for name, content in subset.files.items()
     }
-    return Export({"": partial(write_zip, members, subset.notes, progress)}, subset.notes)
+    if edits := _edits_of(selection.workspace):
+        members[_EDITS] = partial(_write, [json.dumps(edits, indent=1).encode()])
+    return Export({"": partial(write_zip, members, subset.notes, progress)}, subset.notes, members)
 
 
-def _subset(
-    write: FormatWriter, selection: Selection, options: Options, progress: Progress
-) -> Subset:
-    if not options.tiled:
-        return write(selection, progress)
-    tiles, notes = tiled(selection, progress)
-    subset = write(tiles, progress)
-    cast(list[str], subset.notes)[:0] = notes  # in place, since writing may add to them
-    return subset
+def _edits_of(workspace: Workspace) -> dict[str, object]:
+    return {}
+
+
+def subset_of(
+    selection: Selection, options: Options, progress: Progress, as_json: bool
+) -> tuple[Subset, ExportPlan]:
+    """Prepare a subset. The source's own writer copies it, unless something has to differ."""
+    workspace, whole = selection.workspace, selection
+    format = _format_of(workspace, options, as_json)
+    notes, splits = list[str](), dict[int, str]()
+    if workspace.pixel_source.is_remote and not as_json:
+        list(workspace.pixel_source.find_all(selection.items, progress))  # not one request each
+    if options.val:
+        from .splitting import train_and_val
+
+        splits, notes = train_and_val(selection, options.val, options.seed or 0, progress)
+    if options.tiled:
+        selection, about_tiles = tiled(selection, progress)
+        notes += about_tiles
+        sources = enumerate(column(selection.index.items, "row").tolist())
+        splits = {tile: splits[row] for tile, row in sources if row in splits}
+    copy = workspace.source.as_json if as_json else workspace.source.as_folder
+    differs = options.format or options.task or options.val or workspace.is_edited
+    # Only COCO's own writer takes its records from the index, where those of tiles are.
+    if copy and not differs and (format == "coco" or not options.tiled):
+        subset, task, format = copy(selection, progress), None, workspace.format
+        counts = {name: count for name, count in selection.split_counts().items() if count}
+    else:
+        is_own = format == workspace.format
+        if not (is_own or as_json or options.format):
+            notes.append(
+                f"This has the format {format}, which is the nearest to {workspace.format}."
+            )
+        request = Request(
+            for_trainer=bool(options.format) or not is_own,
+            task=options.task,
+            splits=splits,
+            attributes=_attributes(whole, selection, is_own, progress),
+            declared=workspace.source.declared(workspace) if is_own else {},
+            is_edited=workspace.is_edited,
+        )
+        job = Conversion(selection, request, progress)
+        converter = import_module(f".convert.{format}", __package__)
+        subset = (converter.as_json if as_json else converter.as_folder)(job)
+        selection, task, counts = job.selection, job.task, job.split_counts
+    subset.notes[:0] = notes
+    sizes = len(selection.items), int(selection.object_mask.sum())
+    return subset, ExportPlan(format, task, *sizes, counts, subset.notes)
+
+
+def _format_of(workspace: Workspace, options: Options, as_json: bool) -> str:
+    """Return the format that a converter would write: the one asked for, or the nearest."""
+    name, has_objects = workspace.name, workspace.index.has_objects
+    nearest = workspace.format if workspace.format in FORMATS else "coco"
+    format = options.format or ("coco" if as_json else nearest if has_objects else "folders")
+    if as_json and not has_objects:
+        raise OutputError(
+            f"{name} has one label per image, which COCO's JSON cannot hold. "
+            "Export it as .zip for its own format, or as .csv."
+        )
+    if as_json and format != "coco":
+        raise OutputError(f"A .json holds only COCO. For {format}, give a folder or a .zip.")
+    if has_objects and format == "folders":
+        raise OutputError(
+            f"{name} has objects, which class folders cannot hold. Choose coco, yolo or voc."
+        )
+    if not has_objects and format != "folders":
+        raise OutputError(
+            f"{name} has one label per image, and no boxes for {format}. Choose the format "
+            "folders, which Ultralytics and torchvision read."
+        )
+    if options.task and format != "yolo":
+        raise OutputError("The task is for the format yolo. Choose that, or leave the task out.")
+    return format
+
+
+def _attributes(
+    whole: Selection, written: Selection, is_own: bool, progress: Progress
+) -> list[Column]:
+    """Return the user's attributes for the rows that are written, which may be those of tiles.
+
+    In the source's own format, those of its records go along with the records.
+    """
+    workspace, tables = (
+        whole.workspace,
+        {"image": written.index.items, "object": written.index.objects},
+    )
+    fields = joined_fields(workspace) if is_own else attributes_of(workspace, progress)
+    columns = [
+        Column(name.removeprefix(PREFIX), "image" if own.level == "image" else "object", own.values)
+        for name, own in fields.items()
+    ]
+    if written is whole:
+        return columns
+    return [
+        replace(own, values=own.values.take(column(tables[own.owner], "row"))) for own in columns
+    ]
+
+
+def _fetched(
+    members: Mapping[str, Member], progress: Progress, step: str
+) -> Iterator[tuple[str, Member]]:
+    """Yield the members, with remote images fetched ahead of their turn."""
+    images = [each for each in members.values() if isinstance(each, ImageFile)]
+    with closing(read_ahead(images)) as coming:
+        for name, content in tracked(members.items(), progress, step):
+            content = next(coming)() if isinstance(content, ImageFile) else content
+            if isinstance(content, LocalFile):
+                _check_readable(Path(content.path))
+            yield name, content
+
+
+def write_folder(export: Export, link: bool, progress: Progress, folder: Path) -> None:
+    """Write what a zip would hold into an empty folder."""
+    notes, made = cast(list[str], export.notes), Counter[str]()
+    for parent in {name.rpartition("/")[0] for name in export.members}:
+        (folder / parent).mkdir(parents=True, exist_ok=True)
+    for name, content in _fetched(export.members, progress, "writing"):
+        if isinstance(content, LocalFile):
+            made[_place(Path(content.path), folder / name, link)] += 1
+            continue
+        with (folder / name).open("xb") as file:
+            if isinstance(content, ImageFile):
+                with content.open() as image:
+                    shutil.copyfileobj(image, file)
+            else:
+                content(file)
+    if made["symbolic"]:
+        count = counted(made["symbolic"], "image")
+        notes.append(f"No hard link can be made here, so the links to {count} are symbolic.")
+    if notes:
+        (folder / _NOTES).write_text("".join(f"{note}\n" for note in notes), "utf-8")
+
+
+def _place(image: Path, target: Path, link: bool) -> str:
+    """Copy or link an image. A hard link outlives the source, and works inside a container."""
+    if not link:
+        shutil.copyfile(image, target)
+        return "copy"
+    try:
+        target.hardlink_to(image.resolve())
+    except OSError:
+        target.symlink_to(image.resolve())
+        return "symbolic"
+    return "hard"
 
 
 def write_zip(
-    members: Mapping[str, ImageFile | Writer],
+    members: Mapping[str, Member],
     notes: Sequence[str],
     progress: Progress,
     file: IO[bytes],
 ) -> None:
     """Zip the members, and then the notes, to which writing them may add."""
-    images = [each for each in members.values() if isinstance(each, ImageFile)]
-    with (
-        ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive,
-        closing(read_ahead(images)) as coming,
-    ):
-        for name, content in tracked(members.items(), progress, "zipping"):
-            content = next(coming)() if isinstance(content, ImageFile) else content
+    with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
+        for name, content in _fetched(members, progress, "zipping"):
             if isinstance(content, LocalFile):
-                _check_readable(Path(content.path))
                 archive.write(content.path, name, ZIP_STORED)  # images are compressed already
             elif isinstance(content, ImageFile):
-                archive.writestr(name, content.open().read(), ZIP_STORED)
+                with content.open() as image:
+                    archive.writestr(name, image.read(), ZIP_STORED)
             else:
                 with archive.open(name, "w", force_zip64=True) as member:
                     content(member)
         if notes:  # whoever is sent the file should know too
-            archive.writestr("NOTES.txt", "".join(f"{note}\n" for note in notes))
+            archive.writestr(_NOTES, "".join(f"{note}\n" for note in notes))
         for entry in archive.infolist():
             entry.external_attr = _READABLE_BY_ALL
         archive.comment = MARK.encode()
 
 
 def _check_readable(path: Path) -> None:
-    """Name an unreadable image now, or its error would be taken for one in writing the zip."""
+    """Name an unreadable image now, or its error would be taken for one in writing."""
     try:
         path.open("rb").close()
     except OSError as error:

@@ -1,6 +1,5 @@
-"""A selection cut into tiles. They get an index of their own, which the format's writer takes."""
+"""A selection cut into tiles. They get an index of their own, in which `row` is the source's."""
 
-import io
 import tempfile
 import weakref
 from collections.abc import Callable, Mapping
@@ -13,7 +12,6 @@ from typing import IO, Any
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from PIL import Image
 from pycocotools import mask as coco_mask
 
@@ -36,6 +34,7 @@ from ..progress import Progress, tracked
 from ..storage.decoding import decode_image
 from ..storage.files import ImageFile
 from ..workspace import Workspace
+from .convert.images import encoded
 
 MAX_TILES = 2_000_000  # each takes about 1 kB of memory until the zip is closed
 _JPEG = (".jpg", ".jpeg")  # their tiles are JPEGs, and those of other images are PNGs
@@ -77,6 +76,7 @@ def tiled(selection: Selection, progress: Progress) -> tuple[Selection, list[str
         raise OutputError("No tile holds an object. Widen the filter, or set tiling.keep_empty.")
     pixels = _TilePixels(workspace, tiles.images[used], tiles.windows[:, used])
     columns = {"first_object": (counts.cumsum() - counts)[used], "object_count": counts[used]}
+    columns["row"] = tiles.images[used]
     own = replace(
         index,
         items=_changed(_items(index, tiles, used, records), columns),
@@ -84,6 +84,7 @@ def tiled(selection: Selection, progress: Progress) -> tuple[Selection, list[str
         findings=index.findings[:0],
         rejections=index.rejections[:0],
         records=RecordStore(text, records.offsets),
+        origin=None,
     )
     if not recipe.tiling.size:
         writer.notes.append(f"The tiles are {tiling.size} px, as the recipe's input is.")
@@ -131,8 +132,7 @@ def _items(index: Index, tiles: Tiles, used: Rows, records: RecordWriter) -> pa.
     columns = {"source_id": (used + 1).astype(str), "width": width, "height": height}
     columns |= {"file_name": names, "record": numbers, "url": None, "segments_file": None}
     columns |= {"segments_record": None, "captions": None, "caption_records": None}
-    labels = pc.utf8_slice_codeunits(items["annotation_file"], 0, 0)  # see `SelectedImage`
-    return _changed(items, columns | {"annotation_file": labels})
+    return _changed(items, columns)
 
 
 def _objects(index: Index, tiles: Tiles, records: RecordWriter, progress: Progress) -> pa.Table:
@@ -251,10 +251,4 @@ class _TileFile(ImageFile):
         return None
 
     def open(self) -> IO[bytes]:
-        image, file = self.decode().crop(self.window), io.BytesIO()
-        if self.name.lower().endswith(_JPEG):
-            image.save(file, "JPEG", quality=95, subsampling=0)
-        else:
-            image.save(file, "PNG", compress_level=1)
-        file.seek(0)
-        return file
+        return encoded(self.decode().crop(self.window), PurePosixPath(self.name).suffix)

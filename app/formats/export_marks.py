@@ -3,10 +3,11 @@
 An unpacked zip has no mark, nor has a contact sheet of version 0.1.0, so their layout is used.
 """
 
+import json
 import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -79,13 +80,14 @@ def _has_mark(stream: IO[bytes], suffix: str) -> bool:
     return bool(_JSON_MARK.search((start + end).replace(b"\0", b"")))
 
 
-def with_json_mark(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Add the mark to a JSON object, whose last chunk ends with its closing brace."""
+def with_json_mark(chunks: Iterable[bytes], members: Mapping[str, object]) -> Iterator[bytes]:
+    """Add some members and the mark to a JSON object, whose last chunk ends with its brace."""
     checksum, last = 0, b""
     for chunk in chunks:
         yield last
         checksum, last = zlib.crc32(last, checksum), chunk
-    yield (last := last.rstrip().removesuffix(b"}"))
+    more = f",\n{json.dumps(members)[1:-1]}" if members else ""
+    yield (last := last.rstrip().removesuffix(b"}") + more.encode())
     yield _JSON_END % zlib.crc32(last, checksum)
 
 

@@ -1,5 +1,6 @@
 """The file names and texts of an export. None tells where a file lies on this machine."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from ..storage.image_files import ImageName
 from .naming import UniqueNames, portable
 
+_PATHS_CUT = 'Local paths in fields such as "path" were cut to their last part.'
 _MOST_PARTS = 8  # of a shortened name
 _ANCHOR = r"[A-Za-z]:[/\\]|\\\\[\w.$-]+\\|~[/\\]|file:/"
 _HOME = r"(?:home|Users)[/\\]+[^/\\]+"
@@ -96,6 +98,18 @@ def _last_part(path: str) -> str:
 def may_hold_paths(json_text: bytes) -> bool:
     """Test quickly whether a record needs `without_paths`."""
     return (b"/" in json_text or b"\\" in json_text) and bool(_MAY_HOLD_PATH.search(json_text))
+
+
+def json_without_paths(record: bytes, notes: list[str]) -> bytes:
+    """Do as `without_paths` does to a record's text. The first change adds a note."""
+    if not may_hold_paths(record):
+        return record
+    fields = json.loads(record)
+    if (changed := json.dumps(without_paths(fields))) == json.dumps(fields):
+        return record
+    if _PATHS_CUT not in notes:
+        notes.append(_PATHS_CUT)
+    return changed.encode()
 
 
 def without_paths_in(table: pa.Table) -> pa.Table:

@@ -7,9 +7,9 @@ import struct
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -56,6 +56,7 @@ class _Header:
     orientation: int
     decode: Callable[[], Image.Image]
     jpeg: Image.Image | None = None  # which can be told to decode to a smaller size
+    format: str = ""  # Pillow's name for it, if Pillow reads it
 
     @property
     def upright_wh(self) -> Size:
@@ -102,12 +103,14 @@ def _read_header(stream: IO[bytes]) -> _Header:
             raise Image.DecompressionBombError from None
         return header
     if image.format == "TIFF":
-        return _tiff_header(image, stream)
+        return replace(_tiff_header(image, stream), format="TIFF")
     decode = _deep_colour_decoder(image, stream, start) or (lambda: image)
     if image.format == "PNG":
-        return _Header(image.size, _png_orientation(image, stream), decode)
+        return _Header(image.size, _png_orientation(image, stream), decode, format="PNG")
     jpeg = image if image.format in ("JPEG", "MPO") else None
-    return _Header(image.size, _orientation(image), decode, jpeg)
+    return _Header(
+        image.size, _orientation(image), decode, jpeg, "JPEG" if jpeg else str(image.format)
+    )
 
 
 def _deep_colour_decoder(
@@ -176,6 +179,22 @@ def image_size(file: ImageFile) -> Size:
     """Return the upright width and height, from the header alone."""
     with _explained(file.name):
         return file.measured(lambda stream: _read_header(stream).upright_wh)
+
+
+class Description(NamedTuple):
+    """What an image's header says."""
+
+    format: str  # as Pillow names it
+    stored_wh: Size
+    upright_wh: Size
+    is_turned: bool  # or mirrored, by its EXIF
+
+
+def describe(file: ImageFile) -> Description:
+    with _opened(file) as own:
+        return Description(
+            own.format, own.stored_wh, own.upright_wh, own.orientation in _TO_UPRIGHT
+        )
 
 
 def decode_image(

@@ -219,6 +219,7 @@ def test_a_splits_file_does_not_land_on_a_source(coco):
     assert sorted(file.parent.iterdir()) == before
 
 
+@pytest.mark.filterwarnings("ignore:The splits use the same IDs")
 def test_a_failure_in_the_second_file_leaves_the_folder_as_it_was(coco, out, monkeypatch):
     document, file = add_train(coco, 0)
     file.write_text(json.dumps(document))
@@ -231,7 +232,7 @@ def test_a_failure_in_the_second_file_leaves_the_folder_as_it_was(coco, out, mon
             raise OSError(28, "")
         return text
 
-    monkeypatch.setattr(writer, "_ascii", disk_full)
+    monkeypatch.setattr(writer, "as_ascii", disk_full)
     with pytest.raises(OutputError, match=r"a_val.json: .*No space left"):
         anchorscope.export(coco.open(), out / "a.json")
     assert {each.name: each.read_text() for each in out.iterdir()} == {"a_train.json": earlier}

@@ -222,7 +222,8 @@ def test_exports_reopen_with_the_same_objects(pets, tmp_path):
     written = (tmp_path / "out/Annotations/a.xml").read_text("utf-8")
     assert own in written
     assert "/home/me" not in written
-    [file] = anchorscope.export(data, tmp_path / "dogs.json")
+    with pytest.warns(UserWarning, match="trainval loses 1 image"):
+        [file] = anchorscope.export(data, tmp_path / "dogs.json")
     assert [each["bbox"] for each in COCO(file).anns.values()] == [[10, 20, 40, 40]]
     assert objects(anchorscope.open(file)) == objects(data)
 

@@ -33,7 +33,7 @@ class Header:
 
 def read_header(file: Path, workspace: Workspace) -> Header:
     """Return a file's header from the cache, first scanning the file if need be."""
-    source, version = workspace.source, workspace.index.version
+    source, version = workspace.source, workspace.unedited.index.version
 
     def build(folder: Path) -> None:
         if not all(map(Path.is_file, source.files)) or index_version(source) != version:
@@ -56,7 +56,7 @@ def _scan(file: Path) -> Header:
     small = msgspec.json.encode({key: own for key, own in members.items() if key not in _BULK})
     fields = json.loads(unquote_non_finite(small) if bare else small)
     # pycocotools fails on a category that is no object or has no "id".
-    listed = [{"id": None} | entry for entry in _entries(fields, "categories")]
+    listed = [{"id": None} | entry for entry in entries_in(fields, "categories")]
     return Header(fields | {"categories": listed}, bare)
 
 
@@ -67,7 +67,7 @@ def headers_clash(headers: Sequence[Header]) -> bool:
         known: dict[str, set[str]] = {}
         for header in headers:
             own: dict[str, set[str]] = {}
-            for entry in _entries(header.fields, key):
+            for entry in entries_in(header.fields, key):
                 own.setdefault(str(entry.get(same)), set()).add(str(entry.get(other)))
             if any(known.setdefault(value, meant) != meant for value, meant in own.items()):
                 return True
@@ -83,13 +83,13 @@ def joined_fields(headers: Mapping[str, Header]) -> dict[str, Any]:
             if json.dumps(joined.setdefault(key, value)) == json.dumps(value):
                 continue
             if key in _LISTS and isinstance(joined[key], list):
-                known = {str(entry.get("id")) for entry in _entries(joined, key)}
-                new = [e for e in _entries(header.fields, key) if str(e.get("id")) not in known]
+                known = {str(entry.get("id")) for entry in entries_in(joined, key)}
+                new = [e for e in entries_in(header.fields, key) if str(e.get("id")) not in known]
                 joined[key] = [*joined[key], *new]
             differing.setdefault(split, {})[key] = value
     return {"by_split": differing} | joined if differing else joined
 
 
-def _entries(fields: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
+def entries_in(fields: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
     listed = fields.get(key)
     return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []

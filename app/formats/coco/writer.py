@@ -19,6 +19,7 @@ from ...errors import DatasetError
 from ...progress import Progress
 from ...storage.files import ImageFile
 from ...words import counted, some_of
+from ...workspace import Workspace
 from .. import export_names as names
 from ..image_files import files_of
 from ..naming import portable, split_in
@@ -28,7 +29,6 @@ from .files import CAPTIONS, INSTANCES, KEYPOINTS, PANOPTIC, AnnotationFile
 from .header import Header, headers_clash, joined_fields, read_header
 
 _CHUNK = 1024
-_PATHS_CUT = 'Local paths in fields such as "path" were cut to their last part.'
 
 
 class _Part(NamedTuple):
@@ -39,6 +39,13 @@ class _Part(NamedTuple):
     kind: str  # of its annotations: instances, panoptic or captions
     items: Rows
     objects: Rows
+
+
+def declared(files: Sequence[AnnotationFile], workspace: Workspace) -> dict[str, Header]:
+    """Return each split's `info`, `licenses` and other top-level members."""
+    used = workspace.unedited.index.split_members
+    own = (file for file in files if file.split in used and used[file.split].any())
+    return {file.split: read_header(file.path, workspace) for file in own}
 
 
 def as_json(files: Sequence[AnnotationFile], selection: Selection, progress: Progress) -> Subset:
@@ -258,7 +265,7 @@ class _Draft:
                 text = b",\n".join(self._without_paths(record(each)) for each in chunk.tolist())
                 bare = part.header.bare_non_finite and (kind or part.kind) != CAPTIONS
                 yield b",\n" if done else b"\n"
-                yield _ascii(unquote_non_finite(text) if bare or kind == KEYPOINTS else text)
+                yield as_ascii(unquote_non_finite(text) if bare or kind == KEYPOINTS else text)
                 done += len(chunk)
         yield b"\n]"
 
@@ -290,17 +297,10 @@ class _Draft:
         return self._record(index.items["segments_record"][item].as_py(), segments_info=segments)
 
     def _without_paths(self, record: bytes) -> bytes:
-        if not names.may_hold_paths(record):
-            return record
-        fields = json.loads(record)
-        if (changed := json.dumps(names.without_paths(fields))) == json.dumps(fields):
-            return record
-        if _PATHS_CUT not in self.notes:
-            self.notes.append(_PATHS_CUT)
-        return changed.encode()
+        return names.json_without_paths(record, self.notes)
 
 
-def _ascii(text: bytes) -> bytes:
+def as_ascii(text: bytes) -> bytes:
     """pycocotools reads a file in the system's encoding, which need not be UTF-8."""
     if text.isascii():
         return text

@@ -26,7 +26,6 @@ from .folders import Tree
 from .listing import UNLISTED, Entry, Listing, folder_of, precedence
 from .pairing import cleaned_stem, may_be_mask
 from .reader import LabelledImage, LabelReader
-from .writing import as_coco_json
 
 Parser = Callable[[Path], Iterable[LabelledImage | Category | Finding]]
 """Yields a file's images, any categories that it declares, and findings about the file itself.
@@ -96,8 +95,6 @@ def named_images_source(
         root=tree.root,
         files=list(splits),
         read=read,
-        as_folder=as_coco_json,
-        as_json=as_coco_json,
         image_hints=defaultdict(
             lambda: lambda: hints_at(tree.images or tree.root, *tree.tops, *tree.links)
         ),

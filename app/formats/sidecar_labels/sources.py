@@ -21,7 +21,6 @@ from .builder import SplitBuilder
 from .folders import Tree, is_usual
 from .listing import Listing
 from .pairing import use_images
-from .writing import as_coco_json
 
 
 def sidecar_source(
@@ -31,7 +30,7 @@ def sidecar_source(
     files: Sequence[Path],
     list_files: Callable[[], Listing],
     builder: Callable[[Listing, RecordWriter], SplitBuilder],
-    as_folder: Writer = as_coco_json,
+    as_folder: Writer | None = None,
 ) -> Source:
     """Make the source. `files` are its configs and lists, and `split` goes into its name."""
 
@@ -74,7 +73,6 @@ def sidecar_source(
         files=files,
         read=read,
         as_folder=as_folder,
-        as_json=as_coco_json,
         image_hints=defaultdict(lambda: hints),
         change_key=lambda: (stamp_of(listing().files), listing().findings),
         further_files=lambda: [e.annotations for e in listing().entries if e.annotations],

@@ -1,10 +1,9 @@
 """A selection in VOC's own layout. Each XML file is the source's, less the other objects."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from xml.etree.ElementTree import Element, tostring
 
-from ...core.records import decode_any
 from ...core.selection import Selection
 from ...core.source import Subset
 from ...errors import DatasetError
@@ -19,29 +18,37 @@ from .document import parse, read_object
 
 
 def as_folder(tree: Tree, selection: Selection, progress: Progress) -> Subset:
-    """Write a selection as `Annotations`, `JPEGImages` and `ImageSets/Main`."""
     writer = SubsetWriter(selection, progress)
-    chosen, members = writer.images(one_folder=True)
-    files, broken = writer.files, writer.having("unreadable-file")
+    for file in class_list_files(tree):  # predictions for the subset are numbered by the same list
+        with suppress(DatasetError):
+            writer.files.setdefault(portable(file.name), [tree.read(file)])
+    broken = writer.having("unreadable-file")
+    writer.note(len(broken), "XML file", "Left out as unreadable: {}.")
+
+    def document(each: SelectedImage) -> Iterator[bytes] | None:
+        return _xml(tree, writer, each) if each.annotation_file and each.row not in broken else None
+
+    return lay_out(writer, document)
+
+
+def lay_out(
+    writer: SubsetWriter, document: Callable[[SelectedImage], Iterator[bytes] | None]
+) -> Subset:
+    """Write `Annotations`, `JPEGImages` and `ImageSets/Main`."""
+    files, (chosen, members) = writer.files, writer.images(one_folder=True)
     for split in (split for split in members if split not in (NO_SPLIT, UNLISTED)):
         lines = [f"{each.stem}\n".encode() for each in members[split]]
         files[f"ImageSets/Main/{portable(split)}.txt"] = lines
-    for file in class_list_files(tree):  # predictions for the subset are numbered by the same list
-        with suppress(DatasetError):
-            files.setdefault(portable(file.name), [tree.read(file)])
     for each in chosen:
-        if each.annotation_file is not None and each.row not in broken:
-            files[f"Annotations/{each.stem}.xml"] = _xml(tree, writer, each)
+        if xml := document(each):
+            files[f"Annotations/{each.stem}.xml"] = xml
         if each.image:
             files[f"JPEGImages/{each.stem}{each.suffix}"] = each.image
-    writer.note(len(broken), "XML file", "Left out as unreadable: {}.")
     return Subset(files, writer.notes)
 
 
 def _xml(tree: Tree, writer: SubsetWriter, chosen: SelectedImage) -> Iterator[bytes]:
-    root = (
-        _from_file(tree, writer, chosen) if chosen.annotation_file else _from_index(writer, chosen)
-    )
+    root = _from_file(tree, writer, chosen)
     for element in root.iter():
         element.text = without_paths(element.text, element.tag)
         element.attrib = without_paths(element.attrib)
@@ -63,30 +70,3 @@ def _from_file(tree: Tree, writer: SubsetWriter, chosen: SelectedImage) -> Eleme
     for parent in list(root.iter()):
         parent[:] = [child for child in parent if child not in others]
     return root
-
-
-def _from_index(writer: SubsetWriter, chosen: SelectedImage) -> Element:
-    """Write the records' tags, with the index's size and boxes."""
-    index, root = writer.index, Element("annotation")
-    header = decode_any(index.record(index.items["record"][chosen.row].as_py()))
-    width, height = index.size_wh(chosen.row)
-    _add(root, header | {"filename": "", "size": {"width": width, "height": height, "depth": 3}})
-    for row, record in zip(chosen.objects, writer.records(chosen.objects), strict=True):
-        x, y, w, h = index.boxes_xywh[row].tolist()
-        record["bndbox"] = {"xmin": x + 1, "ymin": y + 1, "xmax": x + w, "ymax": y + h}
-        for points in record.pop("segmentation", ()):
-            record["polygon"] = {f"{'xy'[at % 2]}{at // 2 + 1}": v for at, v in enumerate(points)}
-        _add(root, {"object": record})
-    indent(root)
-    return root
-
-
-def _add(parent: Element, fields: dict[str, object]) -> None:
-    """The inverse of `document.fields`."""
-    for tag, values in fields.items():
-        for value in values if isinstance(values, list) else [values]:
-            child = SubElement(parent, tag.strip("<>"))
-            if isinstance(value, dict):
-                _add(child, value)
-            else:
-                child.text = f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -26,7 +26,7 @@ MAX_KEYPOINTS = 1_000
 YAML_SUFFIXES = (".yaml", ".yml")
 NAMES_SUFFIXES = ("classes.txt", ".names", "_darknet.labels")
 _NULLS = ("", "~", "null", "Null", "NULL", "None")
-_USUAL_SPLITS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+USUAL_SPLITS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
 _KEY = rb"""(?:^|[\r{,])[ \t]{0,4}["']?(?:%s)["']?[ \t]{0,40}:"""
 _CLASSES_KEY = re.compile(_KEY % b"names|nc", re.M)
 _SPLIT_KEY = re.compile(_KEY % b"train|val|valid|validation|test", re.M)
@@ -48,7 +48,7 @@ class Config:
 
 def usual_split(name: str) -> str:
     """Return a split's name as Ultralytics knows it: `valid` is `val`."""
-    return _USUAL_SPLITS.get(name, name)
+    return USUAL_SPLITS.get(name, name)
 
 
 def read_yaml(tree: Tree, file: Path) -> Config | None:

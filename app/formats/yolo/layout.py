@@ -14,7 +14,6 @@ from ..sidecar_labels.folders import Tree, contents
 from ..sidecar_labels.listing import Listing, lists_in, split_by_lists
 from ..sidecar_labels.pairing import pair_by_name
 from ..sidecar_labels.sources import sidecar_source
-from ..sidecar_labels.writing import as_coco_json
 from .config import NAMES_SUFFIXES, YAML_SUFFIXES, Config, read_darknet, read_yaml, usual_split
 from .listing import (
     add_unlisted,
@@ -26,7 +25,7 @@ from .listing import (
 )
 from .nearby import configs_near
 from .reader import YoloReader
-from .writer import as_folder
+from .writer import as_folder, pose_settings
 
 LOOKS_FOR = "YOLO's data.yaml, or its .txt labels in labels/ or beside the images"
 CODES = """
@@ -92,7 +91,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     reader, writer = partial(YoloReader, config), partial(as_folder, config)
     source = sidecar_source("yolo", tree, named, files, list_files, reader, writer)
     unused = [each.files[0] for each in others]
-    return replace(source, as_json=partial(as_coco_json, numbered=True), alternatives=unused)
+    return replace(source, declared=lambda _: pose_settings(config), alternatives=unused)
 
 
 def _is_label(tree: Tree, file: Path) -> bool:

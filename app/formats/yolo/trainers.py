@@ -16,7 +16,7 @@ from ...storage.letter_case import folded
 from ..sidecar_labels.listing import Entry
 from .lines import KeypointShape
 
-_MIN_SIDE = 10  # pixels
+MIN_SIDE = 10  # pixels
 _SUFFIXES = {".bmp", ".dng", ".jpeg", ".jpg", ".mpo", ".png", ".tif", ".tiff", ".webp"}
 _FURTHER_SUFFIXES = {"yolov5": {".pfm"}, "ultralytics": {".avif", ".heic", ".heif", ".jp2"}}
 _WITH_TOLERANCE = tuple(array("f", [-0.01, 1.01]))
@@ -128,8 +128,8 @@ def _verify_image(trainer: Trainer, entry: Entry, size_wh: Sequence[int] | None)
     suffix = image[image.rfind(".") :].lower()
     if suffix not in _SUFFIXES and suffix not in _FURTHER_SUFFIXES[trainer.removesuffix("-pose")]:
         raise _SkippedError(f"{suffix} files are not read", "Convert it to JPEG or PNG.")
-    if min(size_wh) < _MIN_SIDE:
-        raise _SkippedError(f"a side of the image is under {_MIN_SIDE} px", "Enlarge or remove it.")
+    if min(size_wh) < MIN_SIDE:
+        raise _SkippedError(f"a side of the image is under {MIN_SIDE} px", "Enlarge or remove it.")
 
 
 def _at(line: int, fault: str, remedy: str, fatal: bool = False) -> _SkippedError:

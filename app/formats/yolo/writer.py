@@ -1,10 +1,10 @@
 """A selection as a YOLO folder, with each line as the source wrote it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import yaml
 
 from ...core.index import Index
@@ -12,61 +12,71 @@ from ...core.selection import Selection
 from ...core.source import Subset
 from ...core.splits import Rows
 from ...progress import Progress
-from ..naming import NO_SPLIT
+from ..naming import NO_SPLIT, plain_stem, split_in, split_rank
 from ..sidecar_labels.folders import Tree
 from ..sidecar_labels.listing import UNLISTED
 from ..sidecar_labels.writing import SelectedImage, SubsetWriter
 from ..text import decode_text
 from .config import MAX_CLASSES, Config
-from .lines import KeypointShape
 
 
 def as_folder(config: Config, selection: Selection, progress: Progress) -> Subset:
-    """Write a selection as `images`, `labels` and `data.yaml`."""
     writer = SubsetWriter(selection, progress)
     writer.drop_unreadable()
-    index, files = writer.index, writer.files
-    used = [name for name, own in index.split_members.items() if own[writer.selection.items].any()]
+    faulty = writer.having("bad-line")
+
+    def labels(each: SelectedImage) -> Iterator[bytes]:
+        return _with_bad_lines(writer, each) if each.row in faulty else _lines(writer, each.objects)
+
+    return lay_out(writer, _classes(config, writer.index), labels)
+
+
+def lay_out(
+    writer: SubsetWriter,
+    classes: Mapping[str, object],
+    labels: Callable[[SelectedImage], Iterable[bytes]],
+) -> Subset:
+    """Write `images`, `labels` and a `data.yaml` with no `path`, so that the folder can move."""
+    files, used = writer.files, set(chain(*writer.splits_of(writer.selection.items)))
     # No key of the YAML can name these, so they leave the splits to lists, as the source did.
     flat = NO_SPLIT in used or UNLISTED in used
     chosen, members = writer.images(one_folder=flat)
 
     def name_of(each: SelectedImage) -> str:
-        return each.stem if flat else f"{each.split}/{each.stem}"
+        return each.stem if flat else f"{plain_stem(each.split)}/{each.stem}"
 
     split_paths: dict[str, str] = {}
     for split, own in members.items():
         if not flat and all(each.split == split for each in own):
-            split_paths[split] = f"images/{split}"
+            split_paths[split] = f"images/{plain_stem(split)}"
         elif split not in (NO_SPLIT, UNLISTED):
-            files[f"{split}.txt"] = [f"./images/{name_of(e)}{e.suffix}\n".encode() for e in own]
-            split_paths[split] = f"{split}.txt"
+            split_paths[split] = name = f"{plain_stem(split)}.txt"
+            files[name] = [f"./images/{name_of(e)}{e.suffix}\n".encode() for e in own]
     stand_ins = _stand_ins(split_paths)
-    advice = _advice(split_paths, stand_ins)
+    writer.notes += (advice := _advice(split_paths, stand_ins))
     # Our reader passes over these keys, and so finds the splits that the source had.
     for_trainer = split_paths | stand_ins if flat else stand_ins
-    settings = split_paths | stand_ins | _classes(config, index)
-    settings |= {"stand_ins": for_trainer} if for_trainer else {}
-    text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+    # A split of any other name could pass for a setting, such as `download`.
+    settings = {key: path for key, path in split_paths.items() if split_in(key) == key}
+    others = {**stand_ins, **classes} | ({"stand_ins": for_trainer} if for_trainer else {})
+    text = yaml.safe_dump(settings | others, sort_keys=False, allow_unicode=True)
     files["data.yaml"] = [f"# {line}\n".encode() for line in advice] + [text.encode()]
-    faulty = writer.having("bad-line")
     for each in chosen:
-        lines = (
-            _with_bad_lines(writer, each)
-            if each.row in faulty
-            else _lines(writer, each.objects, config.keypoint_shape)
-        )
-        files[f"labels/{name_of(each)}.txt"] = lines
+        files[f"labels/{name_of(each)}.txt"] = labels(each)
         if each.image:
             files[f"images/{name_of(each)}{each.suffix}"] = each.image
-    return Subset(files, [*writer.notes, *advice])
+    return Subset(files, writer.notes)
 
 
 def _stand_ins(split_paths: dict[str, str]) -> dict[str, str]:
     """Give `train` and `val`, without which Ultralytics refuses a dataset, the subset's images."""
-    others = [path for split, path in split_paths.items() if split != "test"]
-    train = split_paths.get("train") or [*others, split_paths.get("test", "images")][0]
-    wanted = {"train": train, "val": split_paths.get("test", train)}
+
+    def first_of(*ranks: int) -> str | None:
+        ranked = (own for k in ranks for name, own in split_paths.items() if split_rank(name) == k)
+        return next(ranked, None)
+
+    train = split_paths.get("train") or first_of(0, 3, 1, 2) or "images"
+    wanted = {"train": train, "val": first_of(1, 2) or train}
     return {split: path for split, path in wanted.items() if split not in split_paths}
 
 
@@ -78,8 +88,8 @@ def _advice(split_paths: dict[str, str], stand_ins: dict[str, str]) -> list[str]
     given = split_paths | stand_ins
     if lines and given["train"] == given["val"]:
         lines.append(
-            "A model would be validated on its training images. Before you train, "
-            'point "train" or "val" in data.yaml at other images.'
+            "A model would be validated on its training images. Export with a val split, "
+            'or point "train" or "val" in data.yaml at other images.'
         )
     return lines
 
@@ -89,16 +99,17 @@ def _classes(config: Config, index: Index) -> dict[str, object]:
     names = config.names or {number: str(number) for number in numbers if number >= 0}
     # Ultralytics refuses a gap in the classes' numbers.
     count = min(max(names, default=0) + 1, MAX_CLASSES)
-    settings = {
-        "names": {number: str(number) for number in range(count)} | dict(names),
-        "kpt_shape": list(config.keypoint_shape or ()),
-        "flip_idx": list(config.flip_idx),
-        "kpt_names": {
-            int(key) if key.isdecimal() else key: points
-            for key, points in config.keypoint_names.items()
-        },
+    points = {
+        int(key) if key.isdecimal() else key: own for key, own in config.keypoint_names.items()
     }
-    return {key: value for key, value in settings.items() if value}
+    settings = {"names": {number: str(number) for number in range(count)} | dict(names)}
+    return settings | pose_settings(config) | ({"kpt_names": points} if points else {})
+
+
+def pose_settings(config: Config) -> dict[str, Any]:
+    """Return the YAML's settings that the index does not hold."""
+    settings = {"kpt_shape": config.keypoint_shape, "flip_idx": config.flip_idx}
+    return {key: list(value) for key, value in settings.items() if value}
 
 
 def _with_bad_lines(writer: SubsetWriter, image: SelectedImage) -> Iterator[bytes]:
@@ -113,21 +124,5 @@ def _with_bad_lines(writer: SubsetWriter, image: SelectedImage) -> Iterator[byte
             yield written
 
 
-def _lines(
-    writer: SubsetWriter, objects: Rows, pose: KeypointShape | None = None
-) -> Iterator[bytes]:
-    for row, record in zip(objects.tolist(), writer.records(objects), strict=True):
-        yield f"{record.get('text') or _line(writer.index, row, record, pose)}\n".encode()
-
-
-def _line(index: Index, row: int, record: dict[str, Any], pose: KeypointShape | None) -> str:
-    """Write the label of an object that has no line in the source."""
-    size_wh, (x, y, w, h) = index.sizes_wh[index.object_items[row]], index.boxes_xywh[row]
-    pixels = record["segmentation"][0] if "segmentation" in record else (x + w / 2, y + h / 2, w, h)
-    values = (np.reshape(pixels, (-1, 2)) / size_wh).ravel().tolist()
-    if pose and "keypoints" in record:
-        points = np.reshape(record["keypoints"], (-1, 3)) / (*size_wh, 1)
-        values += points[:, : pose[1]].ravel().tolist()
-    values += [record["score"]] if "score" in record else []
-    number = index.categories["id"][index.object_categories[row]].as_py()
-    return " ".join([number, *(f"{value:.7f}".rstrip("0").rstrip(".") for value in values)])
+def _lines(writer: SubsetWriter, objects: Rows) -> Iterator[bytes]:
+    return (f"{record['text']}\n".encode() for record in writer.records(objects))
