@@ -145,7 +145,7 @@ def _finding(index: Index, item: int, other: int, kind: str, leaks: bool) -> Fin
 def near_pairs(fingerprints: Fingerprints, rows: Rows, progress: Progress) -> Pairs:
     """Find near copies among the rows. In a large group, each is paired with only some others."""
     grey = fingerprints["grey"]
-    rows = rows[np.concatenate([_has_contrast(grey[part]) for part in _parts(rows)])]
+    rows = rows[np.concatenate([has_contrast(grey[part]) for part in _parts(rows)])]
     coarse = np.concatenate([_coarse(grey[part]) for part in _parts(rows)])
     first, second = _neighbours(_without_orientation(coarse), progress)
     count = max(1, len(rows))
@@ -192,18 +192,18 @@ def _parts(rows: Rows) -> list[Rows]:
     return np.array_split(rows, len(rows) // _CHUNK + 1)
 
 
-def _has_contrast(grey: NDArray[np.uint8]) -> NDArray[np.bool_]:
+def has_contrast(grey: NDArray[np.uint8]) -> NDArray[np.bool_]:
     return np.asarray(grey.std(axis=(1, 2), dtype=np.float32) >= _LEAST_CONTRAST)
 
 
-def _standardised(values: Floats) -> Floats:
+def standardised(values: Floats) -> Floats:
     centred = values - values.mean(axis=(1, 2), keepdims=True)
     return np.asarray(centred / (centred.std(axis=(1, 2), keepdims=True) + 1e-6))
 
 
 def _coarse(grey: NDArray[np.uint8]) -> Floats:
     blocks = grey.reshape(-1, _COARSE, SIDE // _COARSE, _COARSE, SIDE // _COARSE)
-    return _standardised(blocks.sum(axis=(2, 4), dtype=np.float32))
+    return standardised(blocks.sum(axis=(2, 4), dtype=np.float32))
 
 
 def _neighbours(vectors: Floats, progress: Progress) -> Rows:
@@ -229,7 +229,7 @@ def _difference(one: Fingerprints, other: Fingerprints, turns: Rows) -> Floats:
     """Infinite where the images differ at one place, or in colour. A grey copy still counts."""
     for name, turn in product(("grey", "chroma"), range(1, 8)):
         other[name][turns == turn] = _oriented(other[name][turns == turn], turn)
-    gaps = abs(np.subtract(*(_standardised(p["grey"].astype(np.float32)) for p in (one, other))))
+    gaps = abs(np.subtract(*(standardised(p["grey"].astype(np.float32)) for p in (one, other))))
     is_glyph = np.maximum(one["stored_wh"], other["stored_wh"]).max(axis=1) < SIDE
     most_in_glyph = np.where(turns > 0, _MOST_IN_A_TURNED_GLYPH, _MOST_IN_A_GLYPH)
     alike = gaps.max(axis=(1, 2)) <= np.where(is_glyph, most_in_glyph, MOST_AT_ONE_PLACE)

@@ -31,6 +31,7 @@ _FIRST = ("pages", "routes.grid")
 _LATER = (  # in the order in which a user is likely to need them
     "routes.saved",
     "routes.datasets",
+    "routes.edits",
     "routes.attributes",
     "routes.items",
     "routes.similarity",
@@ -42,6 +43,7 @@ _LATER = (  # in the order in which a user is likely to need them
     "routes.predictions",
     "routes.classifiers",
     "routes.models",
+    "routes.changes",
     "routes.recipes",
     "routes.exports",
     "routes.downloads",

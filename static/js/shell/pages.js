@@ -29,6 +29,14 @@ export function changesFor(page) {
 }
 
 /**
+ * Changes has a link only while there is something to compare.
+ * @param {string} page
+ */
+function isListed(page) {
+  return page !== "changes" || page === currentPage() || state.get("against") !== null;
+}
+
+/**
  * Fill the masthead with a link for each page, and give each its key.
  * @param {HTMLElement} root
  */
@@ -37,8 +45,8 @@ export function mountPages(root) {
   for (const [page, key] of Object.entries(KEYS).filter(([page]) => pageNames.includes(page))) {
     shortcut("Everywhere", [key], `Go to ${capitalised(page)}`, () => state.go(changesFor(page)));
   }
-  state.watch(["page"], () => {
-    const links = pageNames.map((page) => {
+  state.watch(["page", "against"], () => {
+    const links = pageNames.filter(isListed).map((page) => {
       const attributes = {
         "aria-current": page === currentPage() ? "page" : null,
         "data-key": page,

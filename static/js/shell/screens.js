@@ -1,6 +1,7 @@
 // Every screen but the grid, and which of them is in front.
 
 import { mountAnchors } from "anchorscope/audit/page.js";
+import { mountChanges } from "anchorscope/changes/page.js";
 import { mountClassifier } from "anchorscope/classifiers/page.js";
 import { currentPage, hasObjects, hasServer, pageNames, state } from "anchorscope/core/context.js";
 import { byId, fill } from "anchorscope/core/dom.js";
@@ -21,6 +22,7 @@ const MOUNTS = {
   stats: mountStats,
   findings: mountFindings,
   predictions: hasObjects ? mountPredictions : mountClassifier,
+  changes: mountChanges,
   views: mountViews,
 };
 

@@ -1,0 +1,89 @@
+"""How far a coordinate may differ between two versions only because one of them was rounded."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.index import Index
+from ..core.records import decode_any
+from ..core.splits import RowMask, Rows
+
+Floats = NDArray[np.floating[Any]]
+
+_LEAST = 0.021  # pixels: both a box's start and its size may have lost their third decimal
+_NOISE = 2e-6  # of an image's side: six decimals, or single precision
+_VOC = 1.97  # pixels: under one for cutting off decimals, and one for counting from 0 or from 1
+_SAMPLE = 256  # lines
+_DECIMALS = re.compile(r"\.(\d+)")
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """Its arrays have a row for each pair of objects or points, and a column for x and for y."""
+
+    scale: Floats  # new pixels for each old one
+    slack: Floats  # in new pixels: what the formats alone can account for
+    has_steps: bool  # whether either may have rounded pixels, which two YOLO datasets have not
+
+    @classmethod
+    def between(cls, old: Index, new: Index, partners: Rows) -> "Rounding":
+        """Return a row for each old image. `partners` gives their new rows."""
+        sizes = np.vstack([new.sizes_wh, [1, 1]])[partners].clip(1)
+        scale = sizes / old.sizes_wh.clip(1)
+        slack = _LEAST * np.maximum(scale, 1) + _NOISE * sizes
+        if (steps := (_yolo_step(old), _yolo_step(new)))[0] != steps[1]:
+            slack += 0.75 * sum(steps) * sizes  # half a step of the centre, a quarter of the size
+        is_same_grid = (old.format == new.format) & (scale == 1)
+        voc = (old.format == "voc") * scale + (new.format == "voc")
+        slack += np.where(is_same_grid, 0, _VOC * voc)
+        return cls(scale, slack, {old.format, new.format} != {"yolo"})
+
+    def of(self, rows: Rows) -> "Rounding":
+        return Rounding(self.scale.take(rows, 0), self.slack.take(rows, 0), self.has_steps)
+
+    @property
+    def most(self) -> Floats:
+        """No larger difference is ever taken for rounding, in a box's start or in its size."""
+        return np.asarray(self.slack + 1 + self.scale)
+
+    def explains(self, old: Floats, new: Floats) -> RowMask:
+        """Compare rows of x, y, x, y and so on, each in its own image's pixels, value by value.
+
+        A whole number may be what is left of one with decimals, unless both rows are rounded alike.
+        """
+        scale, slack = (np.tile(each, old.shape[1] // 2) for each in (self.scale, self.slack))
+        gaps = abs(old * scale - new)
+        close = gaps <= slack
+        if not self.has_steps:
+            return close
+        rows = np.flatnonzero((~close & (gaps <= slack + 1 + scale)).any(axis=1))
+        before, after, scale, slack = _step(old[rows]), _step(new[rows]), scale[rows], slack[rows]
+        coarser = np.maximum(before, after) * (before != after).any(axis=1, keepdims=True)
+        step = np.where(scale == 1, coarser, before * scale + after)
+        close[rows] |= gaps[rows] <= step + slack * (slack < 1)  # VOC's has its step in it
+        return close
+
+    def same_boxes(self, old_xywh: Floats, new_xywh: Floats) -> RowMask:
+        """A tool rounds either a box's far corner or its size."""
+        boxes = (np.hstack([each, each[:, :2] + each[:, 2:]]) for each in (old_xywh, new_xywh))
+        x, y, w, h, right, bottom = self.explains(*boxes).T
+        neither = np.isnan(old_xywh[:, 0]) & np.isnan(new_xywh[:, 0])
+        return np.asarray(x & y & (w | right) & (h | bottom) | neither)
+
+
+def _step(values: Floats) -> Floats:
+    """Return 1 for a whole number, 0.1 for one with one decimal, and otherwise 0."""
+    return np.where(values == np.rint(values), 1, 0.1 * (values == values.round(1)))
+
+
+def _yolo_step(index: Index) -> float:
+    """The last decimal place of a usual line, as a fraction of the image. 0 for other formats."""
+    if index.format != "yolo" or not len(index.objects):
+        return 0
+    numbers = index.objects["record"].to_numpy()[:: len(index.objects) // _SAMPLE + 1]
+    lines = (decode_any(index.record(number)).get("text", "") for number in numbers.tolist())
+    decimals = [max(map(len, _DECIMALS.findall(line)), default=0) for line in lines]
+    return float(0.1 ** max(int(np.median(decimals)), 2))
