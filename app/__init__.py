@@ -27,6 +27,7 @@ _NAMES = {
     ".api.changes": "diff",
     ".api.datasets": "Dataset open",
     ".api.downloads": "get",
+    ".api.edits": "edit list_edits redo undo",
     ".api.exports": "export",
     ".api.flags": "add_flag flags",
     ".api.models": "model",
@@ -43,8 +44,8 @@ _NAMES = {
     ".loaders.scaling": "Scaling",
     ".web.launching": "Explorer launch",
     ".errors": (
-        "AnchorscopeError DatasetError ModelError NotFoundError OutputError QueryError "
-        "RecipeError RemoteError SavedError UnhonouredWarning"
+        "AnchorscopeError DatasetError EditError ModelError NotFoundError OutputError "
+        "QueryError RecipeError RemoteError SavedError UnhonouredWarning"
     ),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
@@ -70,6 +71,10 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .api.datasets import Dataset as Dataset
     from .api.datasets import open as open
     from .api.downloads import get as get
+    from .api.edits import edit as edit
+    from .api.edits import list_edits as list_edits
+    from .api.edits import redo as redo
+    from .api.edits import undo as undo
     from .api.exports import export as export
     from .api.flags import add_flag as add_flag
     from .api.flags import flags as flags
@@ -91,6 +96,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .core.query import Query as Query
     from .errors import AnchorscopeError as AnchorscopeError
     from .errors import DatasetError as DatasetError
+    from .errors import EditError as EditError
     from .errors import ModelError as ModelError
     from .errors import NotFoundError as NotFoundError
     from .errors import OutputError as OutputError

@@ -50,6 +50,10 @@ class NotAllowedError(AnchorscopeError):
     """The visitor's link does not allow a change to what someone else has saved."""
 
 
+class EditError(AnchorscopeError, ValueError):
+    """An edit cannot be made as it was asked for."""
+
+
 class UnhonouredWarning(UserWarning):
     """A framework's setting affects assignment, and the recipe does not reproduce it."""
 

@@ -14,7 +14,7 @@ def readable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     """Return a number with its noun, as in `1 image` or `1,200 images`."""
-    plural = re.sub(r"(?<=[^aeiou])y$", "ie", noun) + "s"
+    plural = re.sub(r"(?<=[^aeiou])y$", "ie", noun) + ("es" if noun.endswith("x") else "s")
     return f"{number:,} {noun if number == 1 else plural}"
 
 

@@ -37,10 +37,21 @@ class Workspace:
     given_name: str | None = None  # from `--name`. Saved work is then kept under it
     # Where a server has several datasets of its name: `train`, `train-2`, in the order given.
     numbered_name: str | None = None
+    original: "Workspace | None" = None  # the same without its edits, if `edits` has applied any
 
     @classmethod
     def of(cls, source: Source, index: Index) -> Self:
         return cls(source.name, source, index, PixelSource(index, source))
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether it differs from its source's files, which then cannot stand for it."""
+        return self.original is not None
+
+    @property
+    def unedited(self) -> "Workspace":
+        """The source as it is. Files about a dataset, such as results, are joined to this."""
+        return self.original or self
 
     @property
     def format(self) -> str:
@@ -55,6 +66,8 @@ class Workspace:
     @property
     def version(self) -> str:
         """A text that changes with the dataset's files, its runs and its joined tables."""
+        if self.original:  # a page keeps to one version of the files, but follows the edits
+            return self.original.version
         own = [run.version for run in self.runs if run.may_change] or [self.index.version]
         attached = (getattr(each, "version", "") for each in self.attachments)
         return "-".join([*own, *filter(None, attached)])
@@ -68,6 +81,8 @@ class Workspace:
 
     def with_run(self, run: Run) -> Self:
         """Return the workspace with one more run, which is shown, and compared with the first."""
+        if self.original and not run.index.origin:
+            run = run.after_edits(self.index)
         name, taken = run.name, {each.name for each in self.runs}
         for number in range(2, len(taken) + 2):
             if run.name in taken:

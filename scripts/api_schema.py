@@ -7,10 +7,10 @@ from anchorscope.browse.page import Setup
 from anchorscope.checks.report import Checked
 from anchorscope.exports.offline.page import Contents, Offline
 from anchorscope.web.application import create_app
-from anchorscope.web.pages import Permissions
+from anchorscope.web.pages import PageEdits, Permissions
 
 # These are embedded in a page, so no route returns them.
-Embedded = Setup | Permissions | Checked | Contents | Offline
+Embedded = Setup | Permissions | PageEdits | Checked | Contents | Offline
 
 
 def tighten(node: dict[str, Any]) -> dict[str, Any]:

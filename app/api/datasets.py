@@ -24,6 +24,7 @@ from ..core.predictions import Predictions, Run
 from ..core.query import Query
 from ..core.selection import Selection, select
 from ..core.source import Source
+from ..edits.history import unused_edits_note, with_edits
 from ..errors import DatasetError, QueryError, suggest
 from ..evaluation.classifiers.joining import run_in_memory
 from ..evaluation.results import with_results
@@ -380,6 +381,7 @@ def open(
     attributes: object = None,
     model: object = None,
     embeddings: object = None,
+    edited: bool = False,
 ) -> Dataset:
     """Open a dataset's folder or one of its files. Annotations open without their images too.
 
@@ -407,6 +409,7 @@ def open(
         embeddings: For the map and for neighbours: an array with a row for each of `items` or of
             `objects`, the path of a .npy or .npz file, "dinov2-small", which is then downloaded,
             or a list of these. By default a built-in descriptor is used.
+        edited: Apply the dataset's edits. Everything else that is given here is about the source.
 
     Raises:
         DatasetError: The path is no dataset, or is damaged as a whole.
@@ -450,4 +453,6 @@ def open(
                 warnings.warn(f"{each.name}: {note}", stacklevel=2)
         if opened.runs:  # the model's run is compared with them, so it cannot wait
             opened = with_predictions(opened)
-    return Dataset(select(opened))
+    if not edited and (unused := unused_edits_note(opened, "edited=True")):
+        warnings.warn(unused, stacklevel=2)
+    return Dataset(select(with_edits(opened) if edited else opened))

@@ -14,6 +14,7 @@ import numpy as np
 from ..core.query import Query
 from ..core.selection import Selection
 from ..core.splits import RowMask
+from ..edits.replay import Applied
 from ..errors import DatasetError
 from ..formats.opening import open_recognised
 from ..formats.recognition import recognise
@@ -25,10 +26,15 @@ _CARRIED = ("name", "given_name", "numbered_name", "attachments")
 
 def _reduce_workspace(workspace: Workspace) -> tuple[Any, ...]:
     """Leave out the index, which the other process maps from the cache."""
+    applied = workspace.attached(Applied)
     paths = workspace.source.path, workspace.source.images
     carried = {name: getattr(workspace, name) for name in _CARRIED}
+    carried["attachments"] = tuple(own for own in workspace.attachments if own is not applied)
     runs = [replace(run, index=cast(Any, None)) for run in workspace.runs]
     results = runs, [own and own.name for own in (workspace.run, workspace.baseline)]
+    if applied:  # the very edits that it has here, whatever is undone or added meanwhile
+        edits = workspace.unedited, applied.edits, applied.splits
+        return _edited_workspace, (*edits, carried, results)
     # Unpickling the mirrors says which URLs the two paths stand for.
     return _workspace, (paths, mirrors_of(*paths), workspace.index.version, carried, results)
 
@@ -42,6 +48,17 @@ def _workspace(
             f"{restore_urls(str(paths[0]), mirrors)}: the files have changed since this dataset "
             "was opened, so another process cannot see the same one. Open it again."
         )
+    return _restored(workspace, carried, results)
+
+
+def _edited_workspace(
+    source: Workspace, edits: Any, splits: Any, carried: Any, results: Any
+) -> Workspace:
+    applied = Applied.of(source, edits, splits)
+    return _restored(applied.on(source), carried, results).attach(applied)
+
+
+def _restored(workspace: Workspace, carried: Any, results: Any) -> Workspace:
     runs = {run.name: replace(run, index=workspace.index) for run in results[0]}
     workspace = replace(workspace, runs=tuple(runs.values()), **carried)
     return workspace.showing(*map(runs.get, results[1]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..core.index import Index
 from ..core.splits import Rows
 from ..storage.files import change_stamp
 from ..words import readable
@@ -34,6 +35,10 @@ class Column:
     owner: Owner
     values: pa.Array
 
+    def after_edits(self, index: Index) -> "Column":
+        assert index.origin
+        return replace(self, values=index.origin.take(self.values, self.owner == "object"))
+
 
 @dataclass(frozen=True, eq=False)
 class Joined:
@@ -47,6 +52,9 @@ class Joined:
     @property
     def paths(self) -> list[Path]:
         return list(self.stamps)
+
+    def after_edits(self, index: Index) -> "Joined":
+        return replace(self, columns=[each.after_edits(index) for each in self.columns])
 
     @property
     def has_changed(self) -> bool:

@@ -15,7 +15,7 @@ from ..errors import RemoteError
 from ..evaluation.classifiers.view import ClassifierView, classifier_view
 from ..evaluation.matching import best_score, matches_at
 from ..formats.opening import mirrors_behind
-from ..render.colours import category_colours
+from ..render.colours import colours_of
 from ..words import readable
 from ..workspace import Workspace
 
@@ -134,7 +134,7 @@ def describe(workspace: Workspace) -> DatasetView:
     columns = (
         index.category_names,
         index.categories["supercategory"].to_pylist(),
-        category_colours(len(index.categories)),
+        colours_of(index),
         select(workspace).category_counts(),
         index.keypoint_names,
         index.skeletons,

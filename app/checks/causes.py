@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from ..core.index import Index, column
 from ..core.splits import Rows
+from ..core.tables import has_code, rows_in
 from ..words import counted
 
 _MANY = 10  # with one fault and one remedy in a split, from which they are one finding
@@ -39,37 +40,29 @@ def with_leaders(index: Index, table: pa.Table) -> pa.Table:
     return table.append_column("leader", pa.array(leaders))
 
 
-def _rows(table: pa.Table, name: str) -> Rows:
-    return np.asarray(table[name].fill_null(-1).to_numpy())
-
-
-def _has_code(table: pa.Table, codes: tuple[str, ...]) -> np.ndarray:
-    return np.asarray(pc.is_in(table["code"], pa.array(codes)).to_numpy())
-
-
 def _splits(index: Index, items: Rows) -> Rows:
     return np.asarray(np.append(index.item_splits, -1)[items])
 
 
 def _causes(index: Index, table: pa.Table) -> Rows:
     """Return for each row the finding that it follows from, or else the row itself."""
-    follows, items = np.arange(len(table)), _rows(table, "item_row")
+    follows, items = np.arange(len(table)), rows_in(table, "item_row")
     for code, effects in _EFFECTS.items():
         causes = np.full(len(index.items) + 1, -1)  # for each image
-        for row in np.flatnonzero(_has_code(table, (code,))).tolist():
+        for row in np.flatnonzero(has_code(table, (code,))).tolist():
             if items[row] >= 0:
                 causes[items[row]] = row
             else:
                 is_its = np.array(index.split_files) == table["file"][row].as_py()
-                causes[:-1][is_its[index.item_splits]] = row
-        follows = np.where(_has_code(table, effects) & (causes[items] >= 0), causes[items], follows)
+                causes[:-1][is_its[index.source_splits]] = row
+        follows = np.where(has_code(table, effects) & (causes[items] >= 0), causes[items], follows)
     return follows
 
 
 def _first_alike(index: Index, table: pa.Table) -> Rows:
     """Return for each row the first that is one finding with it."""
-    items, objects = _rows(table, "item_row"), _rows(table, "object_row")
-    named = _has_code(table, _NAME_THEIR_CAUSE)
+    items, objects = rows_in(table, "item_row"), rows_in(table, "object_row")
+    named = has_code(table, _NAME_THEIR_CAUSE)
     splits = np.where(named, -1, _splits(index, items))
     remedies = pc.replace_substring_regex(table["message"], _BEFORE_REMEDY, "")
     remedies = pc.replace_substring_regex(remedies, _DETAILS, "")
@@ -79,7 +72,7 @@ def _first_alike(index: Index, table: pa.Table) -> Rows:
     _, firsts, counts = np.unique(groups, return_index=True, return_counts=True)
 
     least = np.where(named, 2.0, _MANY)
-    if (pairs := _rows(table, "other_item_row") >= 0).any():
+    if (pairs := rows_in(table, "other_item_row") >= 0).any():
         sizes = [np.bincount(index.item_splits, own) for own in (None, index.object_counts)]
         size = np.where(objects[pairs] < 0, sizes[0][splits[pairs]], sizes[1][splits[pairs]])
         least[pairs] = np.maximum(_MANY, _MANY_PAIRS * size)
@@ -109,7 +102,7 @@ def _summed_up(index: Index, leader: dict[str, object], members: pa.Table) -> tu
     count, message = len(own), str(leader["message"])
     if count > 1 and leader["code"] != "similar-category-names":
         noun = "object" if leader["object"] else "image" if leader["item"] else "record"
-        splits = np.unique(_splits(index, _rows(own, "item_row")))
+        splits = np.unique(_splits(index, rows_in(own, "item_row")))
         is_in_one = len(index.split_names) > 1 and len(splits) == 1 and splits[0] >= 0
         where = f" of {index.split_names[splits[0]]}" if is_in_one else ""
         message = f"{counted(count, noun)}{where} have this fault. The first: {message}"

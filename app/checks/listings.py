@@ -55,10 +55,10 @@ def _finding(item: int, rejections: Sequence[Rejection], is_pose: bool) -> Findi
 
 def are_apart(one: str, other: str) -> bool:
     """Whether two splits are meant to share no image. `trainval` may share with `val`."""
-    return "all" not in (one, other) and not _roles(one) & _roles(other)
+    return "all" not in (one, other) and not split_roles(one) & split_roles(other)
 
 
-def _roles(split: str) -> set[str]:
+def split_roles(split: str) -> set[str]:
     if split in _ROLES:
         return {_ROLES[split]}
     return {role for role in _ROLES.values() if role in split} or {split}
@@ -154,10 +154,15 @@ def check_category_names(index: Index) -> Iterator[Finding]:
             yield Finding(code, "warning", message, item, own)
 
 
+def unused_categories(index: Index) -> list[int]:
+    uses = _uses(index)
+    return [row for row in _real_categories(index, uses) if not uses[row]]
+
+
 def check_categories(index: Index) -> Iterator[Finding]:
     """Report the categories that nothing is labelled with."""
     uses = _uses(index)
-    unused = [index.category_names[row] for row in _real_categories(index, uses) if not uses[row]]
+    unused = [index.category_names[row] for row in unused_categories(index)]
     if unused and uses.any():
         message = (
             f"Categories that nothing is labelled with ({len(unused):,} of {len(uses):,}): "

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import product
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -10,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.index import Index
+from ..core.index import Edited, Index
 from ..core.splits import Finding, Rows
-from ..core.tables import SEVERITIES, findings_table
+from ..core.tables import SEVERITIES, findings_after_edits, findings_table, has_code, rows_in
 from ..formats.image_files import stamp_of
 from ..progress import Progress, no_progress, part_of
 from ..storage.cache import digest
@@ -34,11 +35,12 @@ from .objects import (
     check_masks,
     check_whole_image_boxes,
 )
-from .scan import files_stamp, scan_images
+from .scan import Scan, files_stamp, scan_images
 
 Depth = Literal["reading", "annotations", "images"]
 DEPTHS: tuple[Depth, ...] = get_args(Depth)
 COPIES = ("duplicate-image", "near-duplicate-image", "leaked-image")
+_OF_MASKS = (*MASK_FAULTS, "empty-mask", "box-differs-from-mask")
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,13 +120,14 @@ def revalidate(workspace: Workspace) -> None:
     """
     if not workspace.pixel_source.is_remote:
         workspace.pixel_source.search_again()
-        for depth in DEPTHS[1:]:
-            workspace.cache.discard(_key(depth, "fresh"))
+        for each, depth in product({workspace, workspace.unedited}, DEPTHS[1:]):
+            each.cache.discard(_key(depth, "fresh"))
 
 
 def look_again(workspace: Workspace) -> None:
     """Forget the findings about images, which may change while the annotations stay the same."""
-    workspace.cache.discard(_key("images"))
+    _forget(workspace, "images")
+    _forget(workspace.unedited, "images")
     revalidate(workspace)
 
 
@@ -137,12 +140,31 @@ def _forget_if_stale(workspace: Workspace, depth: Depth, progress: Progress) -> 
     known = workspace.cache.peek(_key(depth))
     if not isinstance(known, Report) or workspace.pixel_source.is_remote:
         return False
-    stamp = files_stamp(workspace, progress) if depth == "images" else _pngs_stamp(workspace.index)
+    if workspace.original:
+        stamp = report_on(workspace.original, depth, progress).files_stamp
+    elif depth == "images":
+        stamp = files_stamp(workspace, progress)
+    else:
+        stamp = _pngs_stamp(workspace.index)
     if stamp == known.files_stamp:
         return False
-    for each in DEPTHS[DEPTHS.index(depth) :]:
-        workspace.cache.discard(_key(each))
+    _forget(workspace, depth)
     return True
+
+
+def _forget(workspace: Workspace, depth: Depth) -> None:
+    for key in (_key("images", "scan"), *map(_key, DEPTHS[DEPTHS.index(depth) :])):
+        workspace.cache.discard(key)
+
+
+def _scan(workspace: Workspace, progress: Progress) -> tuple[Scan, str]:
+    """Return the scan with its `files_stamp`. An edited dataset takes its source's."""
+    if workspace.original and (origin := workspace.index.origin):
+        report_on(workspace.original, "images", progress)  # which notices changed files
+        scan, stamp = _scan(workspace.original, progress)
+        return scan.after_edits(origin), stamp
+    scan = workspace.cache.get(_key("images", "scan"), partial(scan_images, workspace), progress)
+    return scan, scan.files_stamp
 
 
 def _pngs_stamp(index: Index) -> str:
@@ -157,11 +179,15 @@ def _report(workspace: Workspace, depth: Depth, progress: Progress) -> Report:
     if depth != "reading":
         earlier = report_on(workspace, DEPTHS[DEPTHS.index(depth) - 1], progress).table
         if depth == "images":
-            scan = scan_images(workspace, progress)
-            stamp, findings = scan.files_stamp, check_images(workspace, scan, progress)
+            scan, stamp = _scan(workspace, progress)
+            new = _table_of(index, check_images(workspace, scan, progress))
         else:
-            stamp, findings = _pngs_stamp(index), _check_annotations(index, progress)
-        new = _table_of(index, findings)
+            stamp = _pngs_stamp(index)
+            tables = (
+                _mask_findings(workspace, progress),
+                _table_of(index, _check_annotations(index)),
+            )
+            new = pa.concat_tables(tables)
         # A leak that the pixels show need not be guessed from the files' names.
         is_leak = (pc.field("code") == "leaked-image") & pc.field("other_item").is_valid()
         is_shown = is_leak & pc.field("item_row").isin(new.filter(is_leak)["item_row"])
@@ -173,14 +199,26 @@ def _report(workspace: Workspace, depth: Depth, progress: Progress) -> Report:
     return Report(depth, table, one_for_each_cause(index, table), stamp)
 
 
-def _check_annotations(index: Index, progress: Progress) -> Iterator[Finding]:
+def _check_annotations(index: Index) -> Iterator[Finding]:
     yield from check_categories(index)
     yield from check_category_names(index)
     yield from check_split_lists(index)
     yield from check_augmented_copies(index)
     yield from check_trainers(index)
-    _fetch_pngs(index, part_of(progress, "fetching masks", 0, 1))
-    yield from _check_objects(index, np.arange(len(index.objects)), progress)
+    yield from _check_boxes(index, np.arange(len(index.objects)))
+
+
+def _mask_findings(workspace: Workspace, progress: Progress) -> pa.Table:
+    """Check the masks. After edits, only those that have changed are read again."""
+    index = workspace.index
+    if not (workspace.original and (origin := index.origin)):
+        _fetch_pngs(index, part_of(progress, "fetching masks", 0, 1))
+        return _table_of(index, check_masks(index, np.arange(len(index.objects)), progress))
+    known = report_on(workspace.original, "annotations", progress).table.drop_columns("leader")
+    known = findings_after_edits(known.filter(has_code(known, _OF_MASKS)), origin)
+    changed = np.flatnonzero(origin.object_edits & np.uint8(Edited.RESHAPED))
+    known = known.filter(~np.isin(rows_in(known, "object_row"), changed))
+    return pa.concat_tables([known, _table_of(index, check_masks(index, changed, progress))])
 
 
 def _fetch_pngs(index: Index, progress: Progress) -> None:
@@ -191,8 +229,7 @@ def _fetch_pngs(index: Index, progress: Progress) -> None:
         index.segment_files[split].fetch(names, progress)
 
 
-def _check_objects(index: Index, objects: Rows, progress: Progress) -> Iterator[Finding]:
-    yield from check_masks(index, objects, progress)
+def _check_boxes(index: Index, objects: Rows) -> Iterator[Finding]:
     yield from check_whole_image_boxes(index, objects)
     yield from check_duplicate_objects(index, objects)
 
@@ -205,7 +242,8 @@ def findings_of_item(workspace: Workspace, item: int) -> pa.Table:
     """
     index = workspace.index
     own = pc.field("item_row") == item
-    findings = list(_check_objects(index, index.objects_of(item), no_progress))
+    objects = index.objects_of(item)
+    findings = [*check_masks(index, objects, no_progress), *_check_boxes(index, objects)]
     findings += [*about_earlier_objects(index, findings), *check_trainers(index, item)]
     tables = [index.findings.filter(own), _table_of(index, findings)]
     known = workspace.cache.peek(_key("images")) or workspace.cache.peek(_key("annotations"))

@@ -6,10 +6,12 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from PIL import Image
 
+from ..core.index import Origin
 from ..errors import DatasetError, RemoteError
 from ..progress import Progress, tracked
 from ..storage.cache import digest
@@ -54,6 +56,19 @@ class Scan:
         return cls(np.zeros(len(workspace.index.items), FINGERPRINT), {}, {}, {})
 
     @property
+    def nbytes(self) -> int:
+        return self.fingerprints.nbytes
+
+    def after_edits(self, origin: Origin) -> "Scan":
+        """Return a scan of the source for the edited rows."""
+        rows = origin.new_items
+        messages = (
+            {int(rows[row]): text for row, text in own.items() if rows[row] >= 0}
+            for own in (self.missing, self.corrupt, self.misplaced)
+        )
+        return Scan(self.fingerprints[origin.items], *messages)
+
+    @cached_property
     def files_stamp(self) -> str:
         """A text that changes when an image file does, or when one comes or goes."""
         return digest(hash64(self.fingerprints["stamp"].tobytes()), self.missing, self.misplaced)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,6 +10,8 @@ import pyarrow.compute as pc
 from ..browse.shapes import Shape, shape_of
 from ..browse.tiles import Tile
 from ..core.selection import Selection, select
+from ..edits.fixes import OneFinding, fix_label
+from ..edits.requests import EditRequest
 from ..render.thumbnails import crop_window, whole_window
 from ..saved.flags import ANY_FLAG, StoredFlags
 from ..storage.thumbnails import Window
@@ -39,12 +42,28 @@ def finding_views(findings: pa.Table) -> list[FindingView]:
 
 
 @dataclass(frozen=True)
+class OfferedFix:
+    label: str  # for its button
+    request: str  # JSON, for the route that makes an edit
+
+
+def _fix(
+    workspace: Workspace, report: Report, table: pa.Table, one: OneFinding | None = None
+) -> OfferedFix | None:
+    if not (label := fix_label(workspace, report, table)):
+        return None
+    asked = EditRequest("fix", code=table["code"][0].as_py(), finding=one, depth=report.depth)
+    return OfferedFix(label, msgspec.json.encode(asked).decode())
+
+
+@dataclass(frozen=True)
 class Exhibit:
     """A finding with its image, with both of a pair, or with the first few of its subjects."""
 
     finding: FindingView
     tiles: list[Tile]
     objects: list[str | None]  # that each tile is about
+    fix: OfferedFix | None
 
 
 @dataclass(frozen=True)
@@ -56,6 +75,7 @@ class Kind:
     images: int  # that these findings are about
     on_objects: bool
     exhibits: list[Exhibit]
+    fix: OfferedFix | None  # of all the findings with its code
 
 
 @dataclass(frozen=True)
@@ -92,7 +112,9 @@ def findings_view(
         images = len(table["item_row"].drop_null().unique())
         on_objects = table["object_row"].null_count == 0
         exhibits = _exhibits(select(workspace), report, shown, flags)
-        kinds.append(Kind(code, severity, len(found), len(table), images, on_objects, exhibits))
+        fix = _fix(workspace, report, report.of_kinds([code]))
+        counts = len(found), len(table), images
+        kinds.append(Kind(code, severity, *counts, on_objects, exhibits, fix))
     return FindingsView(report.depth, report.counts, kinds)
 
 
@@ -103,10 +125,10 @@ def _exhibits(
 
     def tile(item: int, row: int | None) -> Tile:
         flagged = item in flagged_items if row is None else row in flagged_objects
-        return replace(_tile(selection, item, row), flagged=flagged)
+        return replace(subject_tile(selection, item, row), flagged=flagged)
 
     exhibits = []
-    for finding, row in zip(finding_views(table), table.to_pylist(), strict=True):
+    for k, (finding, row) in enumerate(zip(finding_views(table), table.to_pylist(), strict=True)):
         subjects = [(row[f"{who}item_row"], row[f"{who}object_row"]) for who in ("", "other_")]
         if finding.count > 1 and finding.other_item is None:
             members = report.subjects(row["leader"])
@@ -119,11 +141,18 @@ def _exhibits(
         if finding.other_item and finding.object is None:  # a pair of images is about pixels alone
             tiles = [replace(tile, shapes=[]) for tile in tiles]
         objects = [None if own is None else selection.index.object_id(own) for _, own in subjects]
-        exhibits.append(Exhibit(finding, tiles, objects))
+        own = report.subjects(row["leader"]) if finding.count > 1 else table.slice(k, 1)
+        own = own.filter(pc.field("code") == finding.code)
+        message = None if finding.item else own["message"][0].as_py()
+        one = OneFinding(finding.item, finding.object, message, with_cause=len(own) > 1)
+        exhibits.append(
+            Exhibit(finding, tiles, objects, _fix(selection.workspace, report, own, one))
+        )
     return exhibits
 
 
-def _tile(selection: Selection, item: int, row: int | None) -> Tile:
+def subject_tile(selection: Selection, item: int, row: int | None) -> Tile:
+    """Return the tile of an image, or the crop of one of its objects."""
     index = selection.index
     item_id, whole = index.item_id(item), whole_window(index, item)
     if row is None:

@@ -28,6 +28,7 @@ COMMANDS = (
     "fit",
     "evaluate",
     "diff",
+    "edit",
     "export",
     "recipe",
     "flags",

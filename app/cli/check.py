@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
+from ..api.naming import check_name, renamed
 from ..checks.report import Report, report_on
 from ..checks.view import FindingView, finding_views, kinds_in
 from ..words import counted
-from .options import AsJson, DatasetPath, Images, Scheduler
-from .terminal import open_with_progress, progress_bar, say, say_json
+from .options import AsJson, DatasetPath, Edited, Images, Name, Scheduler
+from .terminal import as_asked, open_with_progress, progress_bar, say, say_json
 
 _SHOWN = 5
 _NOUNS = {"error": "error", "warning": "warning", "info": "note"}  # by severity
@@ -32,11 +33,14 @@ def check(
             help="Cache the grid's thumbnails too. Default: only with a scheduler or a URL."
         ),
     ] = None,
+    name: Name = None,
+    edited: Edited = False,
     as_json: AsJson = False,
 ) -> None:
     """List what is wrong with a dataset. Exits with status 1 if there is an error."""
-    data = open_with_progress(path, images)
-    data = replace(data, scheduler=scheduler, leaves_thumbnails=thumbnails)
+    check_name(name)
+    data = renamed(open_with_progress(path, images), name)
+    data = as_asked(replace(data, scheduler=scheduler, leaves_thumbnails=thumbnails), edited)
     with progress_bar() as progress:
         report = report_on(data, "annotations" if annotations_only else "images", progress)
     if as_json:

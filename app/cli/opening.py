@@ -22,7 +22,7 @@ from ..workspace import Workspace
 from . import options
 from .models import introduce_models, load_models, run_classifiers
 from .recipe import chosen_recipe
-from .terminal import open_with_progress, progress_bar, say
+from .terminal import as_asked, open_with_progress, progress_bar, say
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class DatasetOptions:
     attributes: options.Attributes = None
     model: options.Model = None
     embeddings: options.Embeddings = None
+    edited: options.Edited = False
 
     @property
     def asks_for_audit(self) -> bool:
@@ -81,7 +82,10 @@ class DatasetOptions:
         for notice in joined.notices if (joined := workspace.attached(Joined)) else ():
             say(f"note: {notice}", err=True)
         if self.model and not detectors:
-            return run_classifiers(workspace, self.model, self.classes, query), query
+            part = Query() if self.edited else query  # it may name what only the edits have
+            workspace = run_classifiers(workspace, self.model, self.classes, part)
+            return as_asked(workspace, self.edited), query
+        workspace = as_asked(workspace, self.edited)
         if self.asks_for_audit:
             workspace = workspace.attach(Recipes(recipe, versus, sizes))
         if detectors:

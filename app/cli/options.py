@@ -23,8 +23,14 @@ Images = Annotated[
 Name = Annotated[
     str | None,
     typer.Option(
-        "--name", metavar="NAME", help="The name that the dataset's flags are saved under."
+        "--name",
+        metavar="NAME",
+        help="The name that the dataset's flags and edits are saved under.",
     ),
+]
+Edited = Annotated[
+    bool,
+    typer.Option("--edited", help="Read the dataset with its edits, and not as its files are."),
 ]
 Predictions = Annotated[
     list[str] | None,

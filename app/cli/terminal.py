@@ -12,6 +12,7 @@ from typing import Any
 import typer
 from rich.cells import cell_len, set_cell_size
 
+from ..edits.history import unused_edits_note, with_edits
 from ..formats.opening import open_dataset
 from ..progress import Progress, no_progress, progress_log
 from ..workspace import Workspace
@@ -92,3 +93,12 @@ def logged_progress() -> Iterator[Progress]:
 def open_with_progress(path: str, images: str | None) -> Workspace:
     with progress_bar() as progress:
         return open_dataset(path, images, progress)
+
+
+def as_asked(source: Workspace, edited: bool) -> Workspace:
+    """Apply a dataset's edits, or else say that there are some which are not used."""
+    if edited:
+        return with_edits(source)
+    if note := unused_edits_note(source, "--edited"):
+        say(f"note: {note}", err=True)
+    return source

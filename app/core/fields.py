@@ -25,6 +25,7 @@ from .splits import RowMask, Rows
 FEATURES = (
     "core.index_fields",
     "saved.fields",
+    "edits.fields",
     "checks.fields",
     "evaluation.fields",
     "evaluation.label_issues.fields",

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntFlag
 from functools import cached_property
 from typing import Any
 
@@ -65,11 +66,58 @@ def _of_categories(name: str) -> cached_property[list[Any]]:
     return cached_property(lambda index: index.categories[name].to_pylist())
 
 
+class Edited(IntFlag):
+    """What edits have done to an image or an object."""
+
+    ADDED = 1
+    RELABELLED = 2
+    MOVED = 4  # an object's box
+    CLIPPED = 8
+    CHANGED_SPLIT = 16
+    REMOVED = 32
+    RESHAPED = ADDED | MOVED | CLIPPED
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where the rows of an edited index come from. -1 stands for one that is new, or is gone."""
+
+    index: "Index"  # the source's
+    items: Rows  # the source's row of each image
+    objects: Rows
+    categories: Rows
+    new_categories: Rows  # the edited row of each of the source's; a merged one has the other's
+    item_edits: NDArray[np.uint8]  # `Edited` bits, for each edited row
+    object_edits: NDArray[np.uint8]
+
+    @cached_property
+    def new_items(self) -> Rows:
+        """The edited row of each of the source's images, and a last -1 that the row -1 finds."""
+        return _inverse(self.items, len(self.index.items))
+
+    @cached_property
+    def new_objects(self) -> Rows:
+        """Likewise for objects."""
+        return _inverse(self.objects, len(self.index.objects))
+
+    def take(self, values: pa.Array, of_objects: bool) -> pa.Array:
+        """Return a column of the source for the edited rows. An added object has null."""
+        rows = self.objects if of_objects else self.items
+        return values.take(pa.array(rows, mask=rows < 0))
+
+
+def _inverse(rows: Rows, count: int) -> Rows:
+    inverse = np.full(count + 1, -1, np.int32)
+    inverse[rows] = np.arange(len(rows), dtype=np.int32)
+    inverse[-1] = -1
+    return inverse
+
+
 @dataclass(frozen=True, eq=False)
 class Index:
     """A dataset's tables. Rows address everything; `item_row` and `object_row` translate IDs."""
 
-    version: str  # changes when the source does
+    version: str  # changes when the source does, and with each edit
     items: pa.Table
     objects: pa.Table  # sorted by item, and in file order within an item
     categories: pa.Table
@@ -80,6 +128,7 @@ class Index:
     format: str = ""  # the source's, since a framework has a loader for each
     segment_files: Mapping[str, SegmentFiles] = field(default_factory=dict)  # by split
     uncached: str | None = None  # why the cache could not be written
+    origin: Origin | None = None  # if this is the source with edits
 
     item_splits = _array("items", "split")  # each item's own, as an index of `split_names`
     item_categories = _array("items", "category")  # the row of each item's label, or -1
@@ -97,7 +146,14 @@ class Index:
     @cached_property
     def has_objects(self) -> bool:
         """False for datasets with one label per image: CIFAR, MNIST, or a folder for each class."""
+        if self.origin:
+            return self.origin.index.has_objects
         return self.pixels is None and self.items["category"].null_count == len(self.items)
+
+    @cached_property
+    def source_splits(self) -> Rows:
+        """The split that each image has in the source, whichever it was moved to."""
+        return self.origin.index.item_splits[self.origin.items] if self.origin else self.item_splits
 
     @cached_property
     def has_captions(self) -> bool:
@@ -205,9 +261,10 @@ class Index:
         item = int(self.object_items[row])
         width, height = self.size_wh(item)
         segmentation = segmentation_of(self.record(self.objects["record"][row].as_py()))
-        if segmentation or not self.items["segments_record"][item].is_valid:
+        is_added = self.origin and self.origin.objects[row] < 0
+        if segmentation or is_added or not self.items["segments_record"][item].is_valid:
             return read_mask(segmentation, height, width)
-        files = self.segment_files[self.split_names[self.item_splits[item]]]
+        files = self.segment_files[self.split_names[self.source_splits[item]]]
         name, segment = self.items["segments_file"][item], self.objects["source_id"][row]
         return files.read_mask(name.as_py(), segment.as_py(), self.sizes_wh[item])
 

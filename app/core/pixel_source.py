@@ -187,3 +187,32 @@ class PixelSource:
             self._failures[split] = time.monotonic(), str(error)
             raise
         return self._folders[split]
+
+
+class EditedPixelSource(PixelSource):
+    """The images of an edited index, which lie where the source has them."""
+
+    def __init__(self, index: Index, original: PixelSource) -> None:
+        assert index.origin
+        super().__init__(index, original._source)
+        self._original, self._origin = original, index.origin
+
+    @property
+    def problems(self) -> dict[str, str]:
+        return self._original.problems
+
+    def stamp_of(self, item: int, file: ImageFile | None) -> str:
+        return self._original.stamp_of(int(self._origin.items[item]), file)
+
+    def includes(self, file: Path) -> bool:
+        return self._original.includes(file)
+
+    def find(self, item: int) -> Found:
+        return self._original.find(int(self._origin.items[item]))
+
+    def search_again(self) -> None:
+        self._original.search_again()
+
+    def find_all(self, items: Rows, progress: Progress) -> Iterator[tuple[int, Found | str]]:
+        for row, found in self._original.find_all(self._origin.items[items], progress):
+            yield int(self._origin.new_items[row]), found

@@ -1,9 +1,10 @@
 """A model's predictions on a dataset, and what became of each."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import msgspec
 import numpy as np
@@ -50,6 +51,12 @@ class Run:
         """An empty results file is still one."""
         return True
 
+    def after_edits(self, index: Index) -> Self:
+        """Return a run on the source for the rows of an edited index."""
+        assert index.origin
+        version = digest(self.version, index.version)
+        return replace(self, index=index, version=version, covered=self.covered[index.origin.items])
+
     def is_comparable(self, other: "Run") -> bool:
         """Whether two runs are for some of the same images."""
         return bool((self.covered & other.covered).any())
@@ -89,6 +96,22 @@ class Predictions(Run):
 
     def __len__(self) -> int:
         return len(self.items)
+
+    def after_edits(self, index: Index) -> Self:
+        assert index.origin
+        items = index.origin.new_items[self.items]
+        categories = index.origin.new_categories[self.categories]
+        kept = (items >= 0) & (categories >= 0)
+        rows = slice(None) if kept.all() else kept  # a slice copies nothing
+        return replace(
+            super().after_edits(index),
+            numbers=self.numbers[rows],
+            items=items[rows],
+            categories=categories[rows],
+            scores=self.scores[rows],
+            boxes_xywh=self.boxes_xywh[rows],
+            areas=self.areas[rows],
+        )
 
     @property
     def has_masks(self) -> bool:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ..words import readable
 from .box_checks import check_boxes
-from .index import whole
+from .index import Origin, whole
 from .splits import Category, Finding, Rejection, Rows, Severity, Split
 
 ITEM_DETAILS = {
@@ -212,6 +212,26 @@ def findings_table(items: pa.Table, objects: pa.Table, findings: Iterable[Findin
         "other_object_row": other_objects,
     }
     return pa.table(columns, FINDINGS_SCHEMA)
+
+
+def rows_in(table: pa.Table, name: str) -> Rows:
+    """Return a column of rows, with -1 for null."""
+    return np.asarray(table[name].fill_null(-1).to_numpy())
+
+
+def has_code(findings: pa.Table, codes: Sequence[str]) -> NDArray[np.bool_]:
+    return np.array(pc.is_in(findings["code"], pa.array(codes)).to_numpy(), np.bool_)
+
+
+def findings_after_edits(findings: pa.Table, origin: Origin) -> pa.Table:
+    """Give the source's findings the edited rows, and leave out those about anything removed."""
+    kept = np.ones(len(findings), np.bool_)
+    for name in ("item_row", "object_row", "other_item_row", "other_object_row"):
+        old = rows_in(findings, name)
+        new = (origin.new_items if "item" in name else origin.new_objects)[old]
+        kept &= (old < 0) | (new >= 0)
+        findings = findings.set_column(findings.column_names.index(name), name, _rows_or_null(new))
+    return findings.filter(kept)
 
 
 def _order_by(owners: Rows) -> Rows:

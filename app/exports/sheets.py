@@ -139,7 +139,7 @@ class _Painter:
         if set(_SHEET_LAYERS).isdisjoint(self._layers):
             return key
         uses = Counter(index.object_categories[objects[self._selection.object_mask[objects]]])
-        palette = colours.category_colours(len(index.categories))
+        palette = colours.colours_of(index)
         return key + [(index.category_names[row], palette[row]) for row, _ in uses.most_common()]
 
     def _whole(self, item: int, render: RenderOptions) -> RenderOptions:

@@ -75,6 +75,7 @@ def is_stale(workspace: Workspace) -> bool:
     """Whether the dataset's files have changed, come or gone since it was opened."""
     if workspace.format == "arrays":  # held in memory
         return False
+    workspace = workspace.unedited
     try:
         if any(mirror.has_changed() for mirror in mirrors_behind(workspace)):
             return True

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,6 +37,12 @@ class ClassMap:
     count: int  # of the model's classes
     reading: str  # a sentence on how they were told
     warnings: list[str]
+
+    def of(self, index: Index) -> "ClassMap":
+        """Return the map for a dataset's categories as they are, after any edits."""
+        if not index.origin:
+            return self
+        return replace(self, columns=np.append(self.columns, -1)[index.origin.categories])
 
     def categories_of(self, columns: Indices) -> Indices:
         """Return the category of each of the model's classes that are given, or -1."""

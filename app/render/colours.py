@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageColor
 
+from ..core.index import Index
 from ..geometry.iou import Floats
 
 OUTCOMES = {
@@ -45,6 +46,16 @@ def category_colours(count: int) -> list[str]:
     linear = (_CONES_TO_RGB @ (_LAB_TO_CONES @ lab) ** 3).clip(0, 1)
     rgb = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
     return [f"#{bytes(colour).hex()}" for colour in np.rint(255 * rgb.T).astype(int).tolist()]
+
+
+def colours_of(index: Index) -> list[str]:
+    """Return each category's colour. Merging or removing others does not change it."""
+    if not index.origin:
+        return category_colours(len(index.categories))
+    rows, count = index.origin.categories.copy(), len(index.origin.index.categories)
+    rows[rows < 0] = count + np.arange(np.count_nonzero(rows < 0))
+    palette = category_colours(rows.max(initial=0) + 1)
+    return [palette[row] for row in rows]
 
 
 def heat_colours(values: Floats) -> NDArray[np.uint8]:

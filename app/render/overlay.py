@@ -101,7 +101,7 @@ class Canvas:
     def _draw_layers(self) -> None:
         index, options, layers = self._index, self._options, self._options.layers
         rows = index.objects_of(self._item).tolist()
-        palette = colours.category_colours(len(index.categories))
+        palette = colours.colours_of(index)
         colour_of = {row: palette[index.object_categories[row]] for row in rows}
         by_size = sorted(rows, key=lambda row: -np.nan_to_num(index.areas[row]))
         shown = [row for row in by_size if options.only is None or row in options.only]

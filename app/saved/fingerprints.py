@@ -18,6 +18,7 @@ from .schema import Flag
 
 NOWHERE = -1
 _HAS_DUPLICATE = "duplicate"  # stands for a checksum, and equals no image's
+_ADDED = "added"  # stands for the box of an object that an edit made, whose ID is never reused
 _MAX_CHECKSUMS = 5_000  # in one act of flagging. With more images, no file is read
 _MAX_CANDIDATES = 16
 _SUMMED_BYTES = 4096
@@ -32,12 +33,20 @@ def image_fingerprints(index: Index, items: Rows) -> list[str]:
 
 
 def box_fingerprints(index: Index, objects: Rows) -> list[str]:
-    """Return each object's box as text, with all its digits."""
+    """Return each object's box in the source as text, with all its digits."""
+    if index.origin:
+        rows = index.origin.objects[objects]
+        own = iter(box_fingerprints(index.origin.index, rows[rows >= 0]))
+        return [next(own) if row >= 0 else _ADDED for row in rows.tolist()]
     return [",".join(map(repr, box)) for box in index.boxes_xywh[objects].tolist()]
 
 
 def twin_counts(index: Index, objects: Rows) -> list[int]:
     """Count for each object the others in its image that have the same box."""
+    if index.origin:
+        rows = index.origin.objects[objects]
+        own = iter(twin_counts(index.origin.index, rows[rows >= 0]))
+        return [next(own) if row >= 0 else 0 for row in rows.tolist()]
 
     def keys(rows: Rows) -> list[tuple[int, str]]:
         items = index.object_items[rows].tolist()
@@ -67,6 +76,8 @@ def flag_checksums(workspace: Workspace, items: Rows) -> list[str]:
 
     The flag of a duplicate must not pass to the other image when the duplicate is deleted.
     """
+    if workspace.index.origin:
+        return flag_checksums(workspace.unedited, workspace.index.origin.items[items])
     rows = np.unique(items)
     if len(rows) > _MAX_CHECKSUMS or workspace.index.pixels is not None:
         return [""] * len(items)
@@ -157,6 +168,23 @@ def locate(workspace: Workspace, flags: Sequence[Flag], split: int | None) -> tu
             objects[place] = row if is_same else _by_box(index, items[place], flags[place])
     items[[place for place in places if objects[place] == NOWHERE]] = NOWHERE
     return items, objects
+
+
+def after_edits(
+    index: Index, flags: Sequence[Flag], items: Rows, objects: Rows
+) -> tuple[Rows, Rows, RowMask]:
+    """Take the rows that `locate` found in the source. Those of added objects are found here.
+
+    Returns:
+        The edited items and objects, and a mask of the flags whose image or object is not removed.
+    """
+    assert index.origin
+    new_items, new_objects = index.origin.new_items[items], index.origin.new_objects[objects]
+    kept = ((items < 0) | (new_items >= 0)) & ((objects < 0) | (new_objects >= 0))
+    if added := [place for place, flag in enumerate(flags) if flag.box == _ADDED]:
+        new_objects[added] = _rows(index.objects["id"], [flags[place].object for place in added])
+        new_items[added] = np.append(index.object_items, NOWHERE)[new_objects[added]]
+    return new_items, new_objects, kept
 
 
 def _rows(column: pa.ChunkedArray, wanted: Sequence[str | None]) -> Rows:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import msgspec
 import numpy as np
@@ -21,7 +22,14 @@ from ..workspace import Workspace
 from .authors import UNNAMED, Author
 from .database import now, reading, writing
 from .deletions import Deletion, record_deletion
-from .fingerprints import NOWHERE, box_fingerprints, flag_checksums, image_fingerprints, twin_counts
+from .fingerprints import (
+    NOWHERE,
+    after_edits,
+    box_fingerprints,
+    flag_checksums,
+    image_fingerprints,
+    twin_counts,
+)
 from .schema import Flag, Name, Note, columns, placeholders
 from .scope import OWN_FLAG, Scope, adding_to, scope_of
 
@@ -143,7 +151,17 @@ class StoredFlags:
 
 def flagged(workspace: Workspace) -> StoredFlags:
     scope = scope_of(workspace)
-    return workspace.cache.get(("flags", scope), lambda _: _flagged(scope))
+    found = workspace.unedited.cache.get(("flags", scope), lambda _: _flagged(scope))
+    if not workspace.is_edited:
+        return found
+    return workspace.cache.get(("flags", scope), lambda _: _after_edits(found, workspace.index))
+
+
+def _after_edits(found: StoredFlags, index: Index) -> StoredFlags:
+    """The flags of what is removed are hidden with it."""
+    items, objects, kept = after_edits(index, found.flags, found.items, found.objects)
+    flags = list(compress(found.flags, kept))
+    return StoredFlags(index, found.keys[kept], flags, items[kept], objects[kept])
 
 
 def flagged_if_readable(workspace: Workspace) -> StoredFlags:
@@ -256,7 +274,7 @@ def add_flags(
         for (item, image, checksum), (own, box, twins) in zip(images, objects, strict=True)
     ]
     with adding_to(workspace) as (database, splits):
-        for flag, number in zip(flags, index.item_splits[items].tolist(), strict=True):
+        for flag, number in zip(flags, index.source_splits[items].tolist(), strict=True):
             flag.split = splits[number]
         return insert_flags(database, flags)
 

@@ -162,6 +162,7 @@ def _let_the_whole_claim(workspace: Workspace) -> None:
 
 
 def scope_of(workspace: Workspace) -> Scope:
+    workspace = workspace.unedited
     key = "saved", workspace.name, workspace.given_name, workspace.numbered_name
     return workspace.cache.get(key, lambda _: _ScopeReader(workspace)).scope()
 

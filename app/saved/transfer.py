@@ -1,4 +1,4 @@
-"""Copying views and flags: to and from JSON, and from a stored dataset into the open one."""
+"""Copying views, flags and edits: to and from JSON, and from a stored dataset into the open one."""
 
 import dataclasses
 import time
@@ -14,6 +14,9 @@ import numpy as np
 from msgspec.structs import astuple, replace
 
 from ..anchors.recipes import parse_recipe
+from ..edits.schema import Edit
+from ..edits.store import edits_in, insert_edit, whole_edits
+from ..edits.targets import is_sound
 from ..errors import NotFoundError, RecipeError, SavedError
 from ..words import counted, readable
 from ..workspace import Workspace
@@ -34,10 +37,10 @@ from .schema import Flag, SavedView, StoredSplit
 from .scope import adding_to, scope_of
 from .views import insert_view, views_in
 
-FORMAT_VERSION = 3  # version 1 has no splits, and version 2 no authors or flagged boxes
+FORMAT_VERSION = 3  # version 1 has no splits, and version 2 no authors, flagged boxes or edits
 MAX_BYTES = 256 << 20
 
-T = TypeVar("T", SavedView, Flag, StoredSplit)
+T = TypeVar("T", SavedView, Flag, Edit, StoredSplit)
 
 
 class _File(msgspec.Struct):
@@ -45,6 +48,7 @@ class _File(msgspec.Struct):
     dataset: str | None = None  # its name, if the file is the export of one dataset
     views: list[msgspec.Raw] = []
     flags: list[msgspec.Raw] = []
+    edits: list[msgspec.Raw] = []
     splits: list[msgspec.Raw] = []
 
 
@@ -56,24 +60,29 @@ class ImportResult:
     summary: str
     # The dataset of a file that was not imported, since it does not seem to be the open one.
     other_dataset: str | None = None
+    edits: int = 0
 
 
 def export_saved(of: Workspace | str | None) -> bytes:
-    """Return as JSON the views and flags of a dataset, of all that have had a name, or of all."""
+    """Return as JSON the saved work of a dataset, of all that have had a name, or of all."""
     scope = scope_of(of) if isinstance(of, Workspace) else None
     with reading() as database:
         splits = stored_splits(database)
         views, flags = views_in(database, scope), list(flags_in(database, scope).values())
+        edits = whole_edits(database, scope.found.splits if scope else None)
     if isinstance(of, str):
         named = {split.id for split in splits if of in split.names}
         views = [view for view in views if view.dataset == of or named.intersection(view.splits)]
         flags = [flag for flag in flags if flag.dataset == of or flag.split in named]
+        edits = [edit for edit in edits if edit.dataset == of or named.intersection(edit.splits)]
     used = {flag.split for flag in flags} | {key for view in views for key in view.splits}
+    used |= {key for edit in edits for key in edit.splits}
     document = {
         "anchorscope": FORMAT_VERSION,
         "dataset": scope and scope.identity.name,
         "views": views,
         "flags": flags,
+        "edits": edits,
         "splits": [replace(split, place=None, created=0) for split in splits if split.id in used],
     }
     return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
@@ -84,17 +93,21 @@ class _ImportedFile:
     dataset: str | None = None
     views: list[SavedView] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
     splits: dict[str, StoredSplit] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
-        return sorted({view.dataset for view in self.views} | {each.dataset for each in self.flags})
+        every: list[SavedView | Flag | Edit] = [*self.views, *self.flags, *self.edits]
+        return sorted({each.dataset for each in every})
 
-    def result(self, views: int, flags: int, names: list[str]) -> ImportResult:
+    def result(self, views: int, flags: int, edits: int, names: list[str]) -> ImportResult:
         summary = f"Added {counted(views, 'view')} and {counted(flags, 'flag')}"
+        if self.edits:
+            summary = f"{summary.replace(' and', ',')} and {counted(edits, 'edit')}"
         summary += f", for {', '.join(names)}." if names else "."
-        return ImportResult(views, flags, self.problems, summary)
+        return ImportResult(views, flags, self.problems, summary, edits=edits)
 
 
 def import_saved(text: str, file_name: str) -> ImportResult:
@@ -124,7 +137,12 @@ def import_saved(text: str, file_name: str) -> ImportResult:
         for view in reversed(views):
             insert_view(database, view)
         insert_flags(database, flags)
-    return given.result(len(views), _count(flags), given.names)
+        edits = 0
+        for edit in given.edits:
+            if all(own.id != edit.id for own in edits_in(database, edit.splits).values()):
+                insert_edit(database, edit)
+                edits += 1
+    return given.result(len(views), _count(flags), edits, given.names)
 
 
 def import_into(
@@ -135,7 +153,7 @@ def import_into(
     From a file of several datasets, only this one's are taken. With `only_own`, the file of one
     other dataset is not imported either.
     """
-    given = _parse(text, file_name)
+    given, workspace = _parse(text, file_name), workspace.unedited
     scope = scope_of(workspace)
     identity = scope.identity
     is_one_dataset = bool(given.dataset) or (len(given.names) == 1 and not _repeats_a_split(given))
@@ -154,22 +172,26 @@ def import_into(
 
     views = [view for view in given.views if is_own(view.dataset, view.splits)]
     flags = [flag for flag in given.flags if is_own(flag.dataset, [flag.split])]
-    if is_one_dataset and not (views or flags):
+    edits = [edit for edit in given.edits if is_own(edit.dataset, edit.splits)]
+    if is_one_dataset and not (views or flags or edits):
         if only_own and given.names:
             return ImportResult(0, 0, given.problems, "Nothing was added.", given.names[0])
-        views, flags = given.views, given.flags
+        views, flags, edits = given.views, given.flags, given.edits
         numbers = {key: _same_split(workspace, split) for key, split in given.splits.items()}
     elif is_one_dataset:  # its splits that are not open here must not land on these images
         views = given.views
         flags = [flag for flag in given.flags if not flag.split or numbers[flag.split] is not None]
-    if left := len(given.views) + _count(given.flags) - len(views) - _count(flags):
+    edits = [edit for edit in edits if any(numbers.get(key) is not None for key in edit.splits)]
+    left = len(given.views) + _count(given.flags) - len(views) - _count(flags)
+    if left := left + len(given.edits) - len(edits):
         given.problems.append(
             f"{file_name}: {counted(left, 'record')} of another dataset or split "
             f"{'is' if left == 1 else 'are'} left out. Open that one, and import the file there."
         )
     views, placed = _missing(workspace, views, flags, numbers)
-    flags = _add(workspace, views, placed)
-    return given.result(len(views), _count(flags), [workspace.name])
+    edits = _missing_edits(workspace, edits)
+    flags = _add(workspace, views, placed, edits, numbers)
+    return given.result(len(views), _count(flags), len(edits), [workspace.name])
 
 
 _Placed = tuple[Flag, int | None]  # with the open split that it goes to, if that is known
@@ -201,8 +223,25 @@ def _missing(
     return _unseen(((_content(view), view) for view in views), present), _unseen(placed, seen)
 
 
-def _add(workspace: Workspace, views: list[SavedView], placed: list[_Placed]) -> list[Flag]:
+def _missing_edits(workspace: Workspace, edits: list[Edit]) -> list[Edit]:
+    own = scope_of(workspace).found.splits
+    with reading() as database:
+        present: set[Hashable] = {edit.id for edit in edits_in(database, own).values()}
+    return _unseen(((edit.id, edit) for edit in edits), present)
+
+
+def _add(
+    workspace: Workspace,
+    views: list[SavedView],
+    placed: list[_Placed],
+    edits: list[Edit],
+    numbers: Mapping[str, int | None],
+) -> list[Flag]:
     with adding_to(workspace) as (database, splits):
+        here = {key: splits[number] for key, number in numbers.items() if number is not None}
+        for edit in edits:
+            keys = [here.get(key, "") for key in edit.splits]
+            insert_edit(database, replace(edit, dataset=workspace.name, splits=keys))
         for view in reversed(views):
             insert_view(database, replace(view, dataset=workspace.name, splits=[*splits.values()]))
         flags = [
@@ -221,6 +260,7 @@ class Offer:
     has_only_name: bool  # it is from version 1, and no dataset has claimed it
     views: int
     flags: int
+    edits: int = 0
 
 
 def offers(workspace: Workspace) -> list[Offer]:
@@ -238,7 +278,7 @@ def accept(workspace: Workspace, offer_id: str) -> None:
 
 
 def _offers(workspace: Workspace) -> Iterator[tuple[Offer, Callable[[], object]]]:
-    scope = scope_of(workspace)
+    scope, workspace = scope_of(workspace), workspace.unedited
     with reading() as database:
         by_place = defaultdict(list)
         for stored in stored_splits(database):
@@ -255,10 +295,13 @@ def _offers(workspace: Workspace) -> Iterator[tuple[Offer, Callable[[], object]]
         views = [view for view in all_views if keys.intersection(view.splits)]
         flags = [flag for flag in all_flags.values() if flag.split in keys]
         views, placed = _missing(workspace, views, _on_images_here(workspace, flags), numbers)
-        if views or placed:
-            counts = len(views), _count([flag for flag, _ in placed])
+        with reading() as database:
+            edits = whole_edits(database, keys)
+        edits = _missing_edits(workspace, edits)
+        if views or placed or edits:
+            counts = len(views), _count([flag for flag, _ in placed]), len(edits)
             offer = Offer(splits[0].id, readable(str(where)), False, *counts)
-            yield offer, partial(_add, workspace, views, placed)
+            yield offer, partial(_add, workspace, views, placed, edits, numbers)
 
     for work in named:
         claim = claim_of(scope.identity, work, {})
@@ -326,11 +369,14 @@ def _parse(text: str, file_name: str) -> _ImportedFile:
     given = _ImportedFile(document.dataset)
     given.views = _read(document.views, SavedView, f"{file_name}: views", given.problems)
     given.flags = _read(document.flags, Flag, f"{file_name}: flags", given.problems)
+    given.edits = _read(document.edits, Edit, f"{file_name}: edits", given.problems)
     for split in _read(document.splits, StoredSplit, f"{file_name}: splits", given.problems):
         given.splits[split.id] = replace(split, place=None)
     # A record whose split is missing still has its dataset's name.
     for view in given.views:
         view.splits = [key for key in view.splits if key in given.splits]
+    for edit in given.edits:
+        edit.splits = [key if key in given.splits else "" for key in edit.splits]
     for flag in given.flags:
         flag.split = flag.split if flag.split in given.splits else None
     return given
@@ -346,6 +392,8 @@ def _read(raws: list[msgspec.Raw], kind: type[T], place: str, problems: list[str
                     parse_recipe(recipe)
             elif isinstance(record, Flag) and record.own_box is not None:
                 box_in(record.own_box)
+            elif isinstance(record, Edit) and not is_sound(record):
+                raise SavedError("its steps are damaged")
             records.append(record)
         except (msgspec.DecodeError, RecipeError, SavedError) as error:
             problems.append(f"{place}[{number}] is left out: {str(error).rstrip('.')}.")

@@ -1,7 +1,7 @@
 """A vector for each image or object, from whichever embedder the workspace has."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
-from ..core.index import Index
-from ..core.splits import RowMask
+from ..core.index import Index, Origin
+from ..core.splits import RowMask, Rows
 from ..errors import DatasetError
 from ..progress import Progress, no_progress
 from ..storage.cache import cache_folder, cached, digest
@@ -143,7 +143,7 @@ class Embeddings:
 
     @property
     def nbytes(self) -> int:
-        return self.known.nbytes  # the vectors are mapped
+        return self.known.nbytes + self.vectors.nbytes * self.vectors.flags.owndata  # or mapped
 
     def stored(self, name: str, compute: Callable[[], Sequence[NDArray[Any]]]) -> list[Any]:
         """Return arrays that are made from these vectors, through the cache on disk."""
@@ -164,11 +164,25 @@ def count_of(index: Index, level: Level) -> int:
     return len(index.items if level == "image" else index.objects)
 
 
+def source_rows(origin: Origin, level: Level) -> Rows:
+    """Return the source's row for each edited one, or -1 for an added object."""
+    return origin.items if level == "image" else origin.objects
+
+
 def embeddings(workspace: Workspace, level: Level, progress: Progress = no_progress) -> Embeddings:
     """Return the embeddings of the images or of the objects' crops. They are computed once."""
     embedder = embedder_of(workspace, level)
 
     def load(report: Progress) -> Embeddings:
+        if origin := workspace.index.origin:  # a moved box keeps its vector; an added one has none
+            own, rows = embeddings(workspace.unedited, level, report), source_rows(origin, level)
+            if len(rows) == len(own.known) and rows.min(initial=0) >= 0:
+                return own
+            known = np.append(own.known, False)[rows]
+            vectors = np.zeros((len(rows), own.vectors.shape[1]), np.float32)
+            vectors[known] = own.vectors[rows[known]]
+            return replace(own, vectors=vectors, known=known)
+
         def compute() -> tuple[Vectors, RowMask]:
             if not count_of(workspace.index, level):
                 return np.zeros((0, 1), np.float32), np.zeros(0, np.bool_)

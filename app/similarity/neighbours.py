@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.index import Origin
 from ..core.splits import Rows
 from ..errors import QueryError
 from ..progress import Progress, no_progress, tracked
 from ..storage.cores import all_cores
 from ..workspace import Workspace
 from .descriptor import Vectors
-from .embeddings import Level, embeddings
+from .embeddings import Level, embeddings, source_rows
 
 K = 20  # neighbours that are kept for each row
 EXACT_UP_TO = 30_000  # rows. With more, each is compared with its own cell and the rows around it
@@ -35,10 +36,26 @@ def neighbours(workspace: Workspace, level: Level, progress: Progress = no_progr
     own = embeddings(workspace, level, progress)
 
     def load(report: Progress) -> Neighbours:
+        if origin := workspace.index.origin:
+            return _after_edits(neighbours(workspace.unedited, level, report), origin, level)
         known = np.flatnonzero(own.known)
         return Neighbours(*own.stored("neighbours", lambda: _search(own.vectors, known, report)))
 
     return workspace.cache.get(("neighbours", own.place, own.version), load, progress)
+
+
+def _after_edits(near: Neighbours, origin: Origin, level: Level) -> Neighbours:
+    """Leave out the neighbours that were removed. None is sought in their place."""
+    old = source_rows(origin, level)
+    rows, cosines = np.full((len(old), K), -1, np.int32), np.full((len(old), K), np.nan, np.float32)
+    new = origin.new_items if level == "image" else origin.new_objects
+    rows[old >= 0], cosines[old >= 0] = (
+        new[near.rows[old[old >= 0]]],
+        near.similarities[old[old >= 0]],
+    )
+    cosines[rows < 0] = np.nan
+    order = np.argsort(rows < 0, axis=1, kind="stable")
+    return Neighbours(np.take_along_axis(rows, order, 1), np.take_along_axis(cosines, order, 1))
 
 
 def similarities_to(

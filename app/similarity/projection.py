@@ -9,7 +9,14 @@ from numpy.typing import NDArray
 from ..progress import Progress, no_progress, tracked
 from ..workspace import Workspace
 from .descriptor import Vectors
-from .embeddings import Embeddings, Level, embeddings, one_blas_thread, principal_components
+from .embeddings import (
+    Embeddings,
+    Level,
+    embeddings,
+    one_blas_thread,
+    principal_components,
+    source_rows,
+)
 from .neighbours import neighbours
 
 EXTENT = 1000  # of the map, along its longer side
@@ -26,6 +33,9 @@ def projection(workspace: Workspace, level: Level, progress: Progress = no_progr
     own = embeddings(workspace, level, progress)
 
     def load(report: Progress) -> Any:
+        if origin := workspace.index.origin:
+            points = projection(workspace.unedited, level, report)
+            return np.append(points, np.full((1, 2), np.nan, "f4"), 0)[source_rows(origin, level)]
         return own.stored("map", lambda: [_lay_out(workspace, level, own, report)])[0]
 
     return np.asarray(workspace.cache.get(("map", own.place, own.version), load, progress))

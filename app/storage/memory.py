@@ -71,6 +71,11 @@ class MemoryCache:
             if key in self._entries and self._entries[key].result is not None:
                 self._room += self._entries.pop(key).size
 
+    def clear(self) -> None:
+        """Drop all results, which may refer to the cache's owner and so keep it in memory."""
+        for key in list(self._entries):
+            self.discard(key)
+
     def _count(self, key: Hashable, entry: _Entry) -> None:
         """Take an entry's size from the budget, and drop the oldest results until all fit."""
         size = max(getattr(entry.result, "nbytes", 0), _MIN_BYTES)

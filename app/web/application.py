@@ -19,6 +19,7 @@ from .access import Access, Tickets
 from .catalogue import Catalogue
 from .guard import Guard, is_loopback
 from .home import Downloads
+from .notebooks import NotebookProxy, ThroughNotebook
 from .proxy import AtPublicUrl, PublicUrl
 from .tokens import Role, Tokens, new_token, tokens_for
 from .visitors import least_role_of
@@ -107,11 +108,12 @@ def create_app(
     datasets: Iterable["Workspace | Dataset"],
     host: str = "127.0.0.1",
     public_url: str | None = None,
+    notebook: NotebookProxy | None = None,
 ) -> FastAPI:
     """Return the explorer for some datasets.
 
     `host` is the address that the server will listen on. If that is loopback and there is no
-    `public_url`, the user who runs it needs no token.
+    `public_url`, the user who runs it needs no token: only the key of a `notebook`, if one is given.
     """
     workspaces = [each if isinstance(each, Workspace) else each.workspace for each in datasets]
     public = None if public_url is None else PublicUrl.parse(public_url)
@@ -137,11 +139,14 @@ def create_app(
         tickets=app.state.tickets,
         is_private=is_private,
         public=public,
+        has_notebook_proxy=notebook is not None,
         least_role=app.least_role,
     )
     app.add_middleware(Guard, local_only=is_private)
     if public:
         app.add_middleware(AtPublicUrl, url=public)
+    if notebook:
+        app.add_middleware(ThroughNotebook, proxy=notebook)
     app.add_exception_handler(AnchorscopeError, _refuse)
     app.add_exception_handler(RequestValidationError, _refuse)
     app.mount("/static", StaticFiles(directory=STATIC))

@@ -1,5 +1,6 @@
 """HTTP bodies: reading a request's up to a limit, and sending images in a response's."""
 
+import json
 import secrets
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any, TypeVar
@@ -45,7 +46,12 @@ def json_body(kind: type[T]) -> Any:
 
 def body_schema(kind: type[msgspec.Struct]) -> dict[str, Any]:
     """`openapi_extra` for a route with a `json_body`."""
-    schema = msgspec.json.schema(kind)["$defs"][kind.__name__]
+    defined = msgspec.json.schema(kind)["$defs"]
+
+    def inlined(node: dict[str, Any]) -> Any:
+        return defined[node["$ref"].rpartition("/")[2]] if "$ref" in node else node
+
+    schema = json.loads(json.dumps(defined[kind.__name__]), object_hook=inlined)
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 

@@ -136,7 +136,7 @@ class Catalogue:
         self._reloading = threading.Lock()
         self._adding = threading.RLock()
         self._watched: set[str] = set()  # the datasets that share the time for checks
-        datasets = list(datasets)
+        datasets = [workspace.unedited for workspace in datasets]
         self._opened_file = data_folder() / "opened" / f"{digest(locations_of(datasets))}.json"
         self._aliases = _aliases(named := _with_link_names(datasets))
         self._jobs: WeakKeyDictionary[Job, str] = WeakKeyDictionary()  # with its dataset's name

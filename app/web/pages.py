@@ -29,6 +29,7 @@ from ..browse.page import (
 )
 from ..checks.report import checked_so_far, revalidate
 from ..core.selection import select
+from ..edits.history import EditCount, readable_count, with_readable_edits
 from ..errors import NotFoundError
 from ..evaluation.results.store import with_chosen
 from ..formats.downloads.known import KNOWN
@@ -43,7 +44,10 @@ from .tokens import Role
 _templates = Jinja2Templates(str(files("anchorscope.templates")))
 # A page names the version of its assets in their URLs, so a browser can keep them.
 _IMMUTABLE = {"Cache-Control": "max-age=31536000, immutable"}
-_NOTEBOOKS = "http://localhost:* http://127.0.0.1:* https://localhost:* https://127.0.0.1:*"
+_NOTEBOOKS = (
+    "http://localhost:* http://127.0.0.1:* https://localhost:* https://127.0.0.1:* "
+    "vscode-webview: vscode-file:"  # a cell's output in VS Code, and the window around it
+)
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,12 @@ class Permissions:
     default_name: str | None  # of the visitor, if they need not give one
 
 
+@dataclass(frozen=True)
+class PageEdits(EditCount):
+    can_edit: bool
+    original: bool  # the page shows the source, without the edits
+
+
 router = APIRouter(include_in_schema=False)
 
 
@@ -64,6 +74,8 @@ def _page(request: Request, template: str, context: dict[str, Any], status: int 
     nonce = secrets.token_urlsafe(16)
     root = _root(request)
     framers = "'self'" if request.app.state.share_token else f"'self' {_NOTEBOOKS}"
+    if notebook := getattr(request.state, "notebook", None):
+        framers = notebook.framers
     policy = (
         f"default-src 'self'; script-src 'self' 'nonce-{nonce}'; img-src 'self' blob: data:; "
         f"object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors {framers}"
@@ -119,7 +131,7 @@ def first_dataset(request: Request, catalogue: OpenDatasets) -> Response:
 
 @router.get("/datasets")
 def home(request: Request, catalogue: OpenDatasets) -> Response:
-    cards = [card(catalogue.get(name)) for name in catalogue.names]
+    cards = [card(with_readable_edits(catalogue.get(name))) for name in catalogue.names]
     setup = {"root": _root(request), "can_write": _role(request) is Role.WRITER}
     return _page(request, "home.html", {"cards": cards, "page": setup})
 
@@ -134,6 +146,7 @@ def explorer(
     baseline: str | None = None,
     model: str | None = None,
     versus_model: str | None = None,
+    original: bool = False,
 ) -> Response:
     can_write = _role(request) is Role.WRITER
     if can_write and name in KNOWN and not catalogue.answers_to(name) and _is_own_request(request):
@@ -164,10 +177,19 @@ def explorer(
         own_name() if request.state.is_host else None,
     )
     access = vars(Permissions(can_write, state.share_token, state.share_origin, can_review, author))
+    edits = vars(
+        PageEdits(**vars(readable_count(workspace)), can_edit=can_write, original=original)
+    )
+    workspace = workspace if original else with_readable_edits(workspace)
     revalidate(workspace)
     checked = vars(checked_so_far(workspace))
     context = explorer_context(
-        workspace, root=_root(request), access=access, checked=checked, revision=revision()
+        workspace,
+        root=_root(request),
+        access=access,
+        checked=checked,
+        edits=edits,
+        revision=revision(),
     )
     if not request.url.query:
         context["first_requests"] = first_requests(workspace)

@@ -21,8 +21,10 @@ from ..anchors.result import parse_box
 from ..core.fields import Context
 from ..core.query import Query, query_keys
 from ..core.selection import Selection, matches_in, select
+from ..edits.history import with_readable_edits
 from ..evaluation.results.store import with_chosen
 from ..progress import Progress
+from ..saved.database import database_path
 from ..workspace import Workspace
 from .catalogue import Catalogue
 from .work import run_long
@@ -49,7 +51,7 @@ async def _catalogue(request: Request) -> Catalogue:
 OpenDatasets = Annotated[Catalogue, Depends(_catalogue)]
 
 
-async def _dataset(
+async def _source(
     catalogue: OpenDatasets,
     name: str,
     version: str | None = None,
@@ -71,6 +73,17 @@ async def _dataset(
     if name in catalogue.names and not (predictions or baseline or model or versus_model):
         return get()
     return await run_in_threadpool(get)
+
+
+OpenSource = Annotated[Workspace, Depends(_source)]
+"""The dataset without its edits."""
+Original = Annotated[bool, Parameter(description="Show the source, without its edits.")]
+
+
+async def _dataset(source: OpenSource, original: Original = False) -> Workspace:
+    if original or not database_path().exists():
+        return source
+    return await run_in_threadpool(with_readable_edits, source)
 
 
 OpenWorkspace = Annotated[Workspace, Depends(_dataset)]

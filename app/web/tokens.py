@@ -60,7 +60,7 @@ def locations_of(datasets: Iterable[Workspace]) -> list[tuple[str, ...]]:
 
     def location(workspace: Workspace) -> tuple[str, ...]:
         if workspace.format == "arrays":  # held in memory
-            return (workspace.index.version,)
+            return (workspace.unedited.index.version,)
         paths = workspace.source.path, workspace.source.images
         # A mirror's path leaves out the URL's login and query, which may choose the dataset.
         queries = [mirror.url.login + mirror.url.end for mirror in mirrors_of(*paths)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fastapi import APIRouter
 
 from ...browse.overview import DatasetView, describe
+from ...edits.history import with_readable_edits
 from ..parameters import OpenDatasets, OpenWorkspace
 
 router = APIRouter(prefix="/api/datasets", tags=["data"])
@@ -38,4 +39,4 @@ def get_status(catalogue: OpenDatasets, name: str, version: str | None = None) -
 @router.post("/{name}/reload")
 def reload_dataset(catalogue: OpenDatasets, name: str) -> DatasetView:
     """Read the dataset again if its files have changed."""
-    return describe(catalogue.reload(name))
+    return describe(with_readable_edits(catalogue.reload(name)))
