@@ -15,10 +15,11 @@ from ..core.splits import RowMask, Rows
 from ..errors import DatasetError
 from ..formats.naming import split_in
 from ..progress import Progress, no_progress
+from ..words import counted
 from ..workspace import Workspace
 from .images import pair_images, split_keys
 from .objects import ObjectPairing
-from .pairs import Pairs, shared_codes
+from .pairs import Keys, Pairs, shared_codes
 from .rounding import Rounding
 from .shapes import ShapeComparison, ShapeHashes
 
@@ -161,33 +162,41 @@ def compare(old: Selection, new: Selection, progress: Progress = no_progress) ->
     rounding = Rounding.between(before, after, images.partners)
     labels = _in_new_categories(before, after)[before.object_categories]
     pairing = ObjectPairing(before, after, images.partners, labels, rounding)
-    objects = pairing.pair(old.object_mask, new.object_mask, progress)
-    rows = objects.rows
-    parts = np.where(pairing.same_boxes(*rows), -1, PARTS.index("box"))
-
-    notes = []
-    if len(parts):
-        hashes = ShapeHashes.of(before, progress), ShapeHashes.of(after, progress)
-        shapes = ShapeComparison(*hashes, rounding)
-        for part, differ in (("mask", shapes.masks_differ), ("keypoints", shapes.keypoints_differ)):
-            still = np.flatnonzero(parts < 0)
-            parts[still[differ(rows[0][still], rows[1][still], progress)]] = PARTS.index(part)
-        for name in ("masks", "keypoints"):
-            if (had := getattr(hashes[0], name).any()) != getattr(hashes[1], name).any():
-                side = "old" if had else "new"
-                notes.append(f"Only the {side} version has {name}, so they are not compared.")
-    if resized := int((rounding.scale[images.rows[0]] != 1).any(axis=1).sum()):
-        notes.append(
-            f"{resized:,} of the images changed size. Their objects are compared in fractions of "
-            "the image."
-        )
+    hashes = ShapeHashes.of(before, progress), ShapeHashes.of(after, progress)
+    objects = Pairs.among(old.object_mask, new.object_mask)
+    pairing.pair(objects, (hashes[0].masks, hashes[1].masks), progress)
+    was, now = objects.rows
+    parts = np.where(pairing.same_boxes(was, now), -1, PARTS.index("box"))
+    shapes = ShapeComparison(*hashes, rounding)
+    for part, differ in (("mask", shapes.masks_differ), ("keypoints", shapes.keypoints_differ)):
+        still = np.flatnonzero(parts < 0)
+        parts[still[differ(was[still], now[still], progress)]] = PARTS.index(part)
+    notes = [*_rounding_notes(pairing, was[parts < 0], now[parts < 0])]
+    held = {name: [getattr(each, name).any() for each in hashes] for name in ("masks", "keypoints")}
+    held["splits"] = [_has_splits(before), _has_splits(after)]
+    for name, (had, has) in held.items():
+        if had != has and len(images.rows[0]):
+            side = "old" if had else "new"
+            notes.append(f"Only the {side} version has {name}, so they are not compared.")
     splits = split_keys(before, after)
-    if any(unsplit := [_is_unsplit(before), _is_unsplit(after)]):
+    if not all(held["splits"]):
         splits = np.zeros_like(splits[0]), np.zeros_like(splits[1])
-        if not all(unsplit):
-            side = "new" if unsplit[0] else "old"
-            notes.append(f"Only the {side} version has splits, so they are not compared.")
     return _listed(old.workspace, new.workspace, images, objects, parts, splits, notes)
+
+
+def _rounding_notes(pairing: ObjectPairing, was: Rows, now: Rows) -> Iterator[str]:
+    """Say what was overlooked in the pairs of objects that count as unmoved."""
+    is_resized = (pairing.rounding.scale != 1).any(axis=1) & (pairing.image_partners >= 0)
+    if is_resized.any():
+        resized = counted(int(is_resized.sum()), "image")
+        yield f"{resized} changed size. Their objects are compared in fractions of the image."
+    gaps = abs(pairing.old.boxes_xywh.take(was, 0) - pairing.new.boxes_xywh.take(now, 0))
+    rounded = (gaps >= 0.5).any(axis=1) & ~is_resized[pairing.old.object_items[was]]
+    if rounded.any():
+        yield (
+            f"Rounding explains differences of up to {gaps[rounded].max():.1f} px in "
+            f"{counted(int(rounded.sum()), 'object')}, so those do not count as moves."
+        )
 
 
 def compare_by_ids(old: Workspace, new: Workspace) -> Diff:
@@ -211,9 +220,9 @@ def compare_by_ids(old: Workspace, new: Workspace) -> Diff:
     return _listed(old, new, images, objects, np.where(same, -1, PARTS.index("box")), splits, [])
 
 
-def _is_unsplit(index: Index) -> bool:
+def _has_splits(index: Index) -> bool:
     """A lone split is named after its file, such as `v2`, unless that says `train` or the like."""
-    return len(index.split_names) == 1 and not split_in(index.split_names[0])
+    return len(index.split_names) > 1 or any(map(split_in, index.split_names))
 
 
 def _in_new_categories(old: Index, new: Index) -> Rows:
@@ -228,7 +237,7 @@ def _listed(
     images: Pairs,
     objects: Pairs,
     parts: Rows,
-    splits: tuple[Rows, Rows],
+    splits: Keys,
     notes: list[str],
 ) -> Diff:
     """`parts` says what has moved in each pair of objects, and `splits` numbers each image's."""

@@ -18,9 +18,7 @@ from ..core.splits import RowMask, Rows
 from ..formats.naming import split_in
 from ..progress import Progress
 from ..workspace import Workspace
-from .pairs import Pairs, hashed, shared_codes
-
-Keys = tuple[Rows, Rows]  # a number for each old image, and for each new one
+from .pairs import Keys, Pairs, hashed, joined, shared_codes
 
 _SPLIT_SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
 # Each is applied to what the one before it left, and gives a looser name for an image.
@@ -59,19 +57,19 @@ def pair_images(old: Selection, new: Selection, progress: Progress) -> Pairs:
             hashed(np.array([hash64(each.tobytes()) for each in pixels], np.uint64))
             for pixels in (old.index.pixels, new.index.pixels)
         )
-        pairs.add_equal(*_joined((before, after), splits))
+        pairs.add_equal(*joined((before, after), splits))
         pairs.add_equal(before, after)
         return pairs
 
     looser = _names(old.index, new.index)
     name_at = cache(lambda level: next(looser))  # the levels are asked for in their order
     levels = range(len(_LOOSER_NAMES) + 1)
-    pairs.add_equal(*_joined(name_at(0), splits))
+    pairs.add_equal(*joined(name_at(0), splits))
     for level in levels:
         if not pairs.is_done:
             # A name that the dataset has twice, as `001.jpg` in two folders, settles nothing.
             pairs.add_equal(*map(_only_unique, name_at(level)))
-            pairs.add_equal(*map(_only_unique, _joined(name_at(level), splits)))
+            pairs.add_equal(*map(_only_unique, joined(name_at(level), splits)))
 
     workspaces = old.workspace, new.workspace
     by_name = pairs.rows
@@ -104,11 +102,6 @@ def _names(old: Index, new: Index) -> Iterator[Keys]:
     for pattern, replacement in _LOOSER_NAMES:
         names = [pc.replace_substring_regex(each, pattern, replacement) for each in names]
         yield shared_codes(*names)
-
-
-def _joined(keys: Keys, more: Keys) -> Keys:
-    before, after = (np.where(a < 0, -1, hashed(a, b)) for a, b in zip(keys, more, strict=True))
-    return before, after
 
 
 def _only_unique(keys: Rows) -> Rows:
@@ -181,7 +174,7 @@ def _pair_by_content(
     for name in ("content", "grey"):
         same = keys(0, name), keys(1, name)
         for hint in hints:
-            pairs.add_equal(*_joined(same, hint))
+            pairs.add_equal(*joined(same, hint))
         pairs.add_equal(*same)
     if not pairs.is_done:
         old, new = pairs.free

@@ -11,7 +11,7 @@ from ..core.index import Index, whole
 from ..core.splits import RowMask, Rows
 from ..geometry.iou import box_iou
 from ..progress import Progress, tracked
-from .pairs import Pairs, hashed, shared_codes
+from .pairs import Keys, Pairs, hashed, joined, shared_codes
 from .rounding import Floats, Rounding
 
 _MOVED_IOU = 0.3  # from which a box of the same category is the same object
@@ -30,24 +30,26 @@ class ObjectPairing:
     old_labels: Rows  # each old object's category as a row of the new ones, or -1
     rounding: Rounding  # for each old image
 
-    def pair(self, old_mask: RowMask, new_mask: RowMask, progress: Progress) -> Pairs:
-        """Pair equal boxes, then those that rounding explains, and then those that have moved."""
+    def pair(self, pairs: Pairs, masks: Keys, progress: Progress) -> None:
+        """Pair equal boxes, then those that rounding explains, and then those that have moved.
+
+        Where several objects have one box, their categories and the hashes of their `masks` decide.
+        """
         progress("pairing objects", 0)
-        old, new, pairs = self.old, self.new, Pairs.among(old_mask, new_mask)
-        for before, after in (
-            ([self.old_labels.astype(np.int64)], [new.object_categories.astype(np.int64)]),
-            ([], []),
-        ):
-            pairs.add_equal(
-                np.where(self._is_unscaled, hashed(self._homes, *before, *old.boxes_xywh.T), -1),
-                hashed(new.object_items.astype(np.int64), *after, *new.boxes_xywh.T),
-            )
+        old, new = self.old, self.new
+        boxes = (
+            np.where(self._is_unscaled, hashed(self._homes, *old.boxes_xywh.T), -1),
+            hashed(new.object_items.astype(np.int64), *new.boxes_xywh.T),
+        )
+        labels = self.old_labels.astype(np.int64), new.object_categories.astype(np.int64)
+        for keys in [joined(boxes, masks)] * all(map(np.any, masks)) + [boxes]:
+            pairs.add_equal(*joined(keys, labels))
+            pairs.add_equal(*keys)
         near = 2 * self.rounding.most[:, 0][old.object_items]
         self._pair_within(pairs, near, self._rounding_cost, progress)
         self._pair_by_ids(pairs)
         sides = abs(self._scaled[:, 2:]).max(axis=1, initial=_NUDGE)
         self._pair_within(pairs, _REACH * sides, self._moving_cost, progress)
-        return pairs
 
     def same_boxes(self, old: Rows, new: Rows) -> RowMask:
         before, after = self.old.boxes_xywh.take(old, 0), self.new.boxes_xywh.take(new, 0)

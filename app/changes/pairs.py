@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from ..core.splits import RowMask, Rows
 
+Keys = tuple[Rows, Rows]  # a number for each old row, and for each new one
+
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -76,7 +78,7 @@ def _stable_order(keys: Rows) -> Rows:
     return order
 
 
-def shared_codes(old: pa.Array, new: pa.Array) -> tuple[Rows, Rows]:
+def shared_codes(old: pa.Array, new: pa.Array) -> Keys:
     """Number the values of two arrays, so that equal ones have one number. Null is -1."""
     codes = pa.concat_arrays([old, new]).dictionary_encode().indices.fill_null(-1).to_numpy()
     return codes[: len(old)].astype(np.int64), codes[len(old) :].astype(np.int64)
@@ -91,3 +93,9 @@ def hashed(*columns: NDArray[Any]) -> Rows:
         keys ^= keys >> np.uint64(29)
         keys *= _MIXER
     return (keys >> np.uint64(1)).view(np.int64)
+
+
+def joined(keys: Keys, more: Keys) -> Keys:
+    """Return keys that are equal only where both are. A row that had no key still has none."""
+    old, new = (np.where(a < 0, -1, hashed(a, b)) for a, b in zip(keys, more, strict=True))
+    return old, new

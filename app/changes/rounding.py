@@ -1,7 +1,7 @@
 """How far a coordinate may differ between two versions only because one of them was rounded."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,9 @@ Floats = NDArray[np.floating[Any]]
 
 _LEAST = 0.021  # pixels: both a box's start and its size may have lost their third decimal
 _NOISE = 2e-6  # of an image's side: six decimals, or single precision
-_VOC = 1.97  # pixels: under one for cutting off decimals, and one for counting from 0 or from 1
-_SAMPLE = 256  # lines
+_VOC = 2  # pixels: one for cutting off decimals, and one for counting from 0 or from 1
+_SAMPLE = 256  # objects
+_LEAST_EVIDENCE = 10  # objects
 _DECIMALS = re.compile(r"\.(\d+)")
 
 
@@ -27,6 +28,7 @@ class Rounding:
     scale: Floats  # new pixels for each old one
     slack: Floats  # in new pixels: what the formats alone can account for
     has_steps: bool  # whether either may have rounded pixels, which two YOLO datasets have not
+    is_alike: bool  # false if they are known to round in different ways
 
     @classmethod
     def between(cls, old: Index, new: Index, partners: Rows) -> "Rounding":
@@ -36,13 +38,14 @@ class Rounding:
         slack = _LEAST * np.maximum(scale, 1) + _NOISE * sizes
         if (steps := (_yolo_step(old), _yolo_step(new)))[0] != steps[1]:
             slack += 0.75 * sum(steps) * sizes  # half a step of the centre, a quarter of the size
-        is_same_grid = (old.format == new.format) & (scale == 1)
+        is_alike = _share_boxes(old, new, partners)
+        is_same_grid = (is_alike and old.format == new.format) & (scale == 1)
         voc = (old.format == "voc") * scale + (new.format == "voc")
         slack += np.where(is_same_grid, 0, _VOC * voc)
-        return cls(scale, slack, {old.format, new.format} != {"yolo"})
+        return cls(scale, slack, {old.format, new.format} != {"yolo"}, is_alike)
 
     def of(self, rows: Rows) -> "Rounding":
-        return Rounding(self.scale.take(rows, 0), self.slack.take(rows, 0), self.has_steps)
+        return replace(self, scale=self.scale.take(rows, 0), slack=self.slack.take(rows, 0))
 
     @property
     def most(self) -> Floats:
@@ -61,7 +64,8 @@ class Rounding:
             return close
         rows = np.flatnonzero((~close & (gaps <= slack + 1 + scale)).any(axis=1))
         before, after, scale, slack = _step(old[rows]), _step(new[rows]), scale[rows], slack[rows]
-        coarser = np.maximum(before, after) * (before != after).any(axis=1, keepdims=True)
+        is_unlike = (before != after).any(axis=1, keepdims=True) | (not self.is_alike)
+        coarser = np.maximum(before, after) * is_unlike
         step = np.where(scale == 1, coarser, before * scale + after)
         close[rows] |= gaps[rows] <= step + slack * (slack < 1)  # VOC's has its step in it
         return close
@@ -77,6 +81,18 @@ class Rounding:
 def _step(values: Floats) -> Floats:
     """Return 1 for a whole number, 0.1 for one with one decimal, and otherwise 0."""
     return np.where(values == np.rint(values), 1, 0.1 * (values == values.round(1)))
+
+
+def _share_boxes(old: Index, new: Index, partners: Rows) -> bool:
+    """Two tools that both write whole pixels, but round differently, leave few boxes equal."""
+    rows = np.flatnonzero(partners[old.object_items] >= 0)
+    equal = [
+        (new.boxes_xywh[new.objects_of(partners[old.object_items[row]])] == old.boxes_xywh[row])
+        .all(axis=1)
+        .any()
+        for row in rows[:: len(rows) // _SAMPLE + 1].tolist()
+    ]
+    return len(equal) < _LEAST_EVIDENCE or bool(np.mean(equal) > 0.15)
 
 
 def _yolo_step(index: Index) -> float:

@@ -137,6 +137,14 @@ def test_one_of_two_duplicates_is_removed_and_the_other_keeps_its_label(tmp_path
     assert rows(old, new, "old_category") == [("removed", "dog")]
 
 
+def test_masks_tell_apart_objects_that_have_one_box(tmp_path):
+    old, new = CocoFolder(tmp_path / "old"), CocoFolder(tmp_path / "new")
+    twin = old.annotation(11) | {"id": 13, "segmentation": [[10, 20, 30, 20, 30, 40]]}
+    old.document["annotations"].append(twin)
+    new.document["annotations"].insert(0, twin | {"id": 14})
+    assert counts(old.open(), new.open()) == {}
+
+
 def test_categories_are_renamed_merged_added_and_removed(tmp_path):
     def version(*names):
         objects = [[name, 60 * k, 10, 40, 40] for k, name in enumerate(names) if name]
