@@ -43,13 +43,30 @@ class Format(NamedTuple):
         return bool(pattern and re.search(pattern, head))
 
 
+_OBJECT, _LIST = rb"(?s)\A[^[{]*\{.*", rb"(?s)\A[^[{]*\[\s*\{.*"  # how JSON begins
+_FIRST_LINE = rb"\A(?:\xef\xbb\xbf)?\s*%b[ \t]*(?:[\r\n]|\Z)"
+_NUMBER = rb"-?[\d.]+(?:[eE][-+]?\d+)?"
+_NAME = rb"[A-Za-z\x80-\xff(&][\w\x80-\xff&'()-]*"
+_TEXT_LINES = {
+    "kitti": rb"%b(?:[ \t]+%b){14,15}" % (_NAME, _NUMBER),
+    "visdrone": rb"(?:-?\d+, ?){4}[01], ?(?:\d|1[01]), ?-?[012], ?-?[012],?",
+    "dota": rb"(?:(?:imagesource|gsd):.*|(?:%b[ \t]+){8}%b(?:[ \t]+\d)?)" % (_NUMBER, _NAME),
+    "open-images": rb"(?:%b ){1,5}%b(?: %b){3}" % (_NAME, _NUMBER, _NUMBER),
+}
+_LABELME = rb'"shapes"\s*:\s*\[\s*(?:\]|\{.*"(?:label|points)"\s*:)|"imageData"\s*:\s*"'
+_VIA = rb'"(?:_via_settings|_via_img_metadata|(?:shape|file)_attributes|base64_img_data|pname)"\s*:'
+_LABEL_STUDIO = (
+    rb'"(?:from_name|completed_by|file_upload|original_width|lead_time)"\s*:'
+    rb'|"\\?/data\\?/(?:upload|local-files)|"id"\s*:\s*\d+,\s*"\w+"\s*:\s*\[\s*\{\s*"(?:points|format)"'
+)
+
 FORMATS = (  # in the order in which they are tried
     Format("classification.idx", early=True),
     Format("classification.cifar", whole_files=(".tar", ".tgz", ".gz"), early=True),
     Format(
         "coco.layout",
         (".json",),
-        {".json": rb'"(?:images|annotations|licenses)"\s*:\s*\['},
+        {".json": _OBJECT + rb'"(?:images|annotations|licenses)"\s*:\s*\['},
         early=True,
     ),
     Format(
@@ -63,6 +80,34 @@ FORMATS = (  # in the order in which they are tried
     Format("voc.layout", (".xml", ".txt", ".pbtxt"), {".xml": rb"<annotation[\s>]"}),
     Format("classification.npz", (".npz",), whole_files=(".npz",)),
     Format("classification.parquet", (".parquet",)),
+    Format(
+        "labelling_tools.cvat",
+        (".xml",),
+        {".xml": rb"<annotations>\s*<(?:version|meta|image )"},
+        called="cvat",
+    ),
+    Format(
+        "labelling_tools.labelme",
+        (".json",),
+        {".json": _OBJECT + b"(?:%b)" % _LABELME},
+        called="labelme",
+    ),
+    Format(
+        "labelling_tools.via",
+        (".json", ".csv"),
+        {".json": _VIA, ".csv": rb"\A\W*filename,file_size,file_attributes,"},
+        called="via",
+    ),
+    Format(
+        "labelling_tools.label_studio",
+        (".json",),
+        {".json": _LIST + b"(?:%b)" % _LABEL_STUDIO},
+        called="label-studio",
+    ),
+    *(
+        Format("text_labels", (".txt",), {".txt": _FIRST_LINE % line}, called=name)
+        for name, line in _TEXT_LINES.items()
+    ),
 )
 # Many datasets look like class folders, so those are tried only after a search for all the others.
 CLASS_FOLDERS = Format("classification.folders", (".txt", ".csv", ".tsv"))

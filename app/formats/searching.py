@@ -36,11 +36,6 @@ _PIXEL_TABLE = re.compile(
     re.I | re.M,
 )
 
-_SAMPLES = 5
-_OTHER_TOOLS = {  # by the suffix of its files: how they begin, and what to say
-    ".json": (rb'"shapes"\s*:\s*\[', "labelme's own JSON. Convert it with labelme2coco"),
-    ".xml": (rb"<annotations>\s*<version>", "CVAT's own XML. Export it as COCO or Pascal VOC"),
-}
 _WRAPPER_DEPTH = 3
 _PROJECT_DEPTH = 6  # a dataset this deep opens only if none lies nearer
 _MAX_FOLDERS = 500  # searched for a dataset, on each level below the given path
@@ -170,18 +165,11 @@ def _refuse_other_formats(path: Path) -> None:
 
     This comes before the search for class folders, which would pass over its labels.
     """
-    for labels in (*path.glob("label_2"), *path.glob("train*/label_2")):
-        raise DatasetError(f"{labels}: KITTI's labels are not read. Convert them to COCO or YOLO.")
     for boxes in (*path.glob("bounding_boxes.txt"), *path.glob("*/bounding_boxes.txt")):
         raise DatasetError(
             f"{boxes}: CUB-200's boxes and splits are not read. Convert them to COCO or, for the "
             f"classes alone, open {boxes.with_name('images')}."
         )
-    for suffix, (start, what) in _OTHER_TOOLS.items():
-        own = [path] if path.is_file() else entries(path, f"*{suffix}")[:_SAMPLES]
-        for file in own:
-            if file.suffix == suffix and file.is_file() and re.search(start, head_of(file)):
-                raise DatasetError(f"{file}: this is {what}, and open that.")
 
 
 def _refusal(path: Path) -> DatasetError:

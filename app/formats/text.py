@@ -49,6 +49,14 @@ def head_of(file: Path | str, size: int = 4096) -> bytes:
     return b""
 
 
+def plain_head(file: Path | str, size: int = 4096) -> bytes:
+    """Return a file's first bytes without byte order marks, NULs and the white space around them.
+
+    So a UTF-16 file is recognised, and then refused by name.
+    """
+    return head_of(file, size).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff").strip()
+
+
 @contextmanager
 def explaining_os_errors(path: Path) -> Iterator[None]:
     """Turn a failure to read a path, or a file below it, into a `DatasetError`."""
@@ -106,7 +114,16 @@ def read_json(path: Path, shape: type[T]) -> T:
     Raises:
         msgspec.ValidationError: The file is JSON, but not of that shape.
     """
-    text = _read_utf8(path)
+    return _from_text(_read_utf8(path), shape, path)
+
+
+def decode_json(content: bytes, name: str, shape: type[T]) -> T:
+    """Do as `read_json` does, with the bytes of a file that errors call `name`."""
+    decode_text(content, name)
+    return _from_text(without_bom(memoryview(content)), shape, name)
+
+
+def _from_text(text: memoryview, shape: type[T], path: Path | str) -> T:
     if not re.search(rb"\S", text):
         raise DatasetError(f"{path}: the file is empty. Export or download it again.")
     try:
@@ -120,7 +137,7 @@ class _MalformedError(DatasetError):
     """The text is not JSON."""
 
 
-def _decode(text: memoryview, shape: type[T], path: Path) -> T:
+def _decode(text: memoryview, shape: type[T], path: Path | str) -> T:
     try:
         return msgspec.json.decode(text, type=shape, strict=False)
     except msgspec.ValidationError:  # which is a kind of DecodeError
@@ -150,10 +167,10 @@ def unquote_non_finite(text: bytes) -> bytes:
     return _QUOTED_NON_FINITE.sub(rb"\1\2\3", text)
 
 
-def _describe(error: msgspec.DecodeError, text: memoryview, path: Path) -> str:
+def _describe(error: msgspec.DecodeError, text: memoryview, path: Path | str) -> str:
     found = re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", str(error))
     if not found:
-        size = path.stat().st_size
+        size = path.stat().st_size if isinstance(path, Path) else len(text)
         return f"the JSON is cut off at byte {size:,}. Export or download the file again."
     before = text[: int(found[2])].tobytes()
     line, column = before.count(b"\n") + 1, len(before) - before.rfind(b"\n")

@@ -20,28 +20,12 @@ def write(root, files):
     return root
 
 
-@pytest.mark.parametrize(
-    ("files", "words"),
-    [
-        (
-            {
-                "training/image_2/a.png": None,
-                "training/image_3/a.png": None,
-                "training/label_2/a.txt": "Car",
-            },
-            "KITTI",
-        ),
-        ({"a.png": None, "a.json": '{"version": "5", "shapes": []}'}, "a.json: this is labelme's"),
-        ({"annotations.xml": "<annotations>\n<version>1.1</version>"}, "CVAT's own XML"),
-        (
-            {"export.json": '{"info": {}, "images": [{"id'},
-            "export.json: the JSON is cut off at byte 28",
-        ),
-    ],
-)
-def test_refused_by_name(tmp_path, files, words):
-    with pytest.raises(anchorscope.DatasetError, match=words):
-        anchorscope.open(write(tmp_path, files))
+def test_a_cut_off_file_is_refused_by_name(tmp_path):
+    write(tmp_path, {"export.json": '{"info": {}, "images": [{"id'})
+    with pytest.raises(
+        anchorscope.DatasetError, match=r"export\.json: the JSON is cut off at byte 28"
+    ):
+        anchorscope.open(tmp_path)
 
 
 def test_tables_of_numbers_are_not_yolo_labels(tmp_path):

@@ -11,15 +11,16 @@ from pathlib import Path
 from unicodedata import normalize
 
 from ...errors import DatasetError
+from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.letter_case import on_disk
 from ..export_marks import is_export_folder
 from ..naming import is_shown, is_split_folder, shared_listings, split_in, split_rank
-from ..text import check_size, head_of
+from ..text import check_size, plain_head
 
 MAX_FILE_BYTES = 16 << 20
 ANNOTATION_FOLDER = re.compile(
     r"(voc|xml|yolo)?[-_]?(annotations?|labels?)([-_](voc|xml|yolo))?|annots?|annos?|anns?|xmls?"
-    r"|jsons?|labelme|label_2|labeltxt",
+    r"|jsons?|labelme|label_2|labeltxt(-v[\d.]+)?|annfiles",
     re.I,
 )
 _IMAGE_FOLDER = re.compile(r"(jpeg|png)?images?|imgs?|pictures|photos|obj|image_2", re.I)
@@ -74,6 +75,7 @@ class Tree:
         self.root, self.images = root, images
         self.tops = [root, *filter(None, [images])]
         self._listings = shared_listings.get({})
+        self._stems: dict[Path, set[str]] = {}
         self._admitted: dict[str, bool] = {}  # by folder
         self._prefixes = [f"{top}{os.sep}".replace(os.sep * 2, os.sep) for top in self.tops]
 
@@ -136,6 +138,18 @@ class Tree:
         """Return the paths of the files directly in a folder that have one of the suffixes."""
         names = [name for name in self.listed(folder)[1] if name.lower().endswith(suffixes)]
         return [f"{folder}{os.sep}{name}" for name in sorted(filter(is_shown, names))]
+
+    def _has_image_beside(self, file: str) -> bool:
+        """Return whether an image of a file's stem lies in its folder."""
+        if (folder := Path(file).parent) not in self._stems:
+            images = self.files_in(folder, IMAGE_SUFFIXES)
+            self._stems[folder] = {normalize("NFC", each).rpartition(".")[0] for each in images}
+        return normalize("NFC", file).rpartition(".")[0] in self._stems[folder]
+
+    def is_placed_as_labels(self, file: str) -> bool:
+        """Return whether a file lies in a folder of labels, or beside an image of its stem."""
+        folders = self.relative(file).split("/")[:-1]
+        return any(map(ANNOTATION_FOLDER.fullmatch, folders)) or self._has_image_beside(file)
 
     def samples(self, suffix: str, part: Path) -> Iterator[tuple[str, bytes]]:
         """Yield a few files of each folder that are not empty, each with its `head`.
@@ -204,13 +218,8 @@ class Tree:
             ) from error
 
     def head(self, file: Path | str, size: int = 4096) -> bytes:
-        """Return the start of a file, or nothing if it cannot be read.
-
-        Byte order marks and NULs are dropped, so that a UTF-16 file is recognised, and then refused
-        by name.
-        """
-        head = head_of(file, size) if self.admits(str(file)) else b""
-        return head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff").strip()
+        """Return the `plain_head` of a file, or nothing if it is not admitted."""
+        return plain_head(file, size) if self.admits(str(file)) else b""
 
     @cached_property
     def _real_roots(self) -> list[Path]:

@@ -1,17 +1,18 @@
 """Recognise a format with a label file for each image, by a sample of those files."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
 from ...core.records import RecordWriter
 from ...core.source import Source
 from ...storage.letter_case import on_disk
-from ..naming import NO_SPLIT, is_tool_folder
+from ..naming import is_tool_folder, split_rank
 from .builder import SplitBuilder
-from .folders import ANNOTATION_FOLDER, Tree, is_usual, split_of
-from .listing import Listing, folder_of, lists_in, split_by_lists
+from .folders import ANNOTATION_FOLDER, Tree, is_usual, split_and_subfolders, split_of
+from .listing import Entry, Listing, folder_of, lists_in, split_by_lists
 from .pairing import pair_by_name
 from .sources import sidecar_source
 
@@ -87,8 +88,30 @@ class LabelFiles:
 
         def list_files() -> Listing:
             listing = pair_by_name(tree, self._suffix, is_label, self._batches)
-            is_split = len({entry.splits[0] for entry in listing.entries} - {NO_SPLIT}) > 1
-            return (listing if is_split else split_by_lists(listing, lists)).keep(folder)
+            return _with_lists(_without_other_views(listing), lists).keep(folder)
 
         split = tree.split_at(f"{folder}{os.sep}")
         return sidecar_source(format, tree, split, list(lists.values()), list_files, builder)
+
+
+def _without_other_views(listing: Listing) -> Listing:
+    """Where no labelled image lies in a subfolder, those are left out, as KITTI's image_3 is."""
+
+    def is_deeper(entry: Entry) -> bool:
+        return bool(split_and_subfolders(listing.tree.relative(entry.image or ""))[1])
+
+    labelled = [each for each in listing.entries if each.annotations]
+    if all(each.image for each in labelled) and not any(map(is_deeper, labelled)):
+        listing.entries = [e for e in listing.entries if e.annotations or not is_deeper(e)]
+    return listing
+
+
+def _with_lists(listing: Listing, lists: Mapping[str, Path]) -> Listing:
+    """Lists divide the one folder that has labels. KITTI's test images reuse that one's names."""
+    labelled = {entry.splits[0] for entry in listing.entries if entry.annotations}
+    if len(labelled) == 1:
+        own = [entry for entry in listing.entries if entry.splits[0] in labelled]
+        others = {split_rank(e.splits[0]) for e in listing.entries if e.splits[0] not in labelled}
+        lists = {name: file for name, file in lists.items() if split_rank(name) not in others}
+        split_by_lists(replace(listing, entries=own), lists)
+    return listing

@@ -66,6 +66,12 @@ class Label:
                 self.area = abs(self.area)
                 self.report("negative-box", "error", "The box ends before it begins. Correct it.")
 
+    def set_box_around(self, points: Iterable[object]) -> None:
+        """Make it the upright box around points, from x and y of each."""
+        if values := self._numbers(points, "box", 4):
+            self.box_xywh = _around(values)
+            self.area = self.box_xywh[2] * self.box_xywh[3]
+
     def set_corners(self, corners: Iterable[object]) -> None:
         """Make it a rotated box, from x and y of its four corners in order."""
         if values := self._numbers(corners, "rotated box", 8, 8):
@@ -111,9 +117,16 @@ class Label:
             self.record["segmentation"] = strips
             self.box_xywh, self.area = _around(values, least=1), length * _LINE_WIDTH
 
-    def add_keypoint(self, name: str, x: object, y: object, visibility: int = VISIBLE) -> None:
+    def set_points(self, points: Iterable[object]) -> None:
+        """Make it keypoints, from x and y of each. One is named as its category, several from 1."""
+        values = self._numbers(points, "point", 2) or []
+        for k in range(0, len(values), 2):
+            name = self.category if len(values) == 2 else str(k // 2 + 1)
+            self.add_keypoint(name, values[k : k + 2])
+
+    def add_keypoint(self, name: str, xy: Iterable[object], visibility: int = VISIBLE) -> None:
         """Add a point. An object with no other shape gets the box around its points."""
-        if values := self._numbers((x, y), "point", 2, 2):
+        if values := self._numbers(xy, "point", 2, 2):
             self.keypoints = self.keypoints or {}
             self.keypoints[name] = (values[0], values[1], visibility)
 

@@ -21,6 +21,7 @@ from ...words import readable
 from ..export_marks import is_export, is_exported_picture
 from ..image_files import files_below, hints_at, stamp_of
 from ..naming import NO_SPLIT, dataset_name, is_tool_folder, split_in, split_rank
+from ..text import plain_head
 from ..unread_files import BrokenFiles
 from .folders import Tree
 from .listing import UNLISTED, Entry, Listing, folder_of, precedence
@@ -52,7 +53,8 @@ def find_files(
         files = [file for each in folders for file in tree.files_in(each, suffixes)[:_MAX_OPENED]]
     else:
         files = [str(path)] if path.name.lower().endswith(suffixes) else []
-    return tree, [Path(f) for f in files if fits(f, tree.head(f)) and not is_export(Path(f))]
+    found = (Path(f) for f in files if Path(f).is_file() and fits(f, plain_head(f)))
+    return tree, [file for file in found if not is_export(file)]
 
 
 def named_images_source(

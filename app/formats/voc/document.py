@@ -1,78 +1,24 @@
 """Parse a VOC XML file and its objects. Their pixels count from 1, and include both ends."""
 
-import re
 from collections.abc import Mapping
 from itertools import count, takewhile
 from math import isnan, nan
-from typing import Any, NoReturn
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from typing import Any
+from xml.etree.ElementTree import Element
 
 from ...core.records import decode_any
-from ...errors import DatasetError
 from ..naming import plain_name
 from ..sidecar_labels.labels import MAX_VALUE, UNNAMED, Label, polygon_area
+from ..xml_files import Lines, parse_xml
 
-MAX_DEPTH = 32
 MAX_ELEMENTS = 500_000  # about 40,000 objects
-_DECLARED = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w.-]{1,40})["']""")
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _RESERVED = ("segmentation", "keypoints", "score")  # records hold these in COCO's notation
 
 
-class XmlError(DatasetError):
-    """An XML file cannot be read. `line` says where, if that is known."""
-
-    def __init__(self, name: str, problem: str, line: int | None) -> None:
-        where = f"line {line}: " if line else ""
-        super().__init__(f"{name}: {where}{problem}")
-        self.line = line
-
-
-def parse(content: bytes, name: str) -> tuple[Element, dict[Element, int]]:
+def parse(content: bytes, name: str) -> tuple[Element, Lines]:
     """Return the root and each object's line, or raise `XmlError` about the file `name`."""
-    parser, builder = expat.ParserCreate(), TreeBuilder()
-    objects: dict[Element, int] = {}
-    depth = count = 0
-
-    def refuse(problem: str) -> NoReturn:
-        raise XmlError(name, problem, parser.CurrentLineNumber)
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal depth, count
-        depth, count = depth + 1, count + 1
-        if depth > MAX_DEPTH or count > MAX_ELEMENTS:
-            limits = f"{MAX_DEPTH} levels and {MAX_ELEMENTS:,} elements"
-            refuse(f"the XML is past the limits of {limits}. Is it the right file?")
-        element = builder.start(tag, attributes)
-        if tag == "object":
-            objects[element] = parser.CurrentLineNumber
-
-    def end(tag: str) -> None:
-        nonlocal depth
-        depth -= 1
-        builder.end(tag)
-
-    def doctype(_name: str, _system: str | None, _public: str | None, declares: int) -> None:
-        if declares:  # a few bytes of entities can stand for gigabytes, or for another file
-            refuse("the DOCTYPE declares entities or the like, which are not read. Remove it.")
-
-    parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, doctype
-    parser.SkippedEntityHandler = lambda *_: refuse("an entity is not defined. Write its text.")
-    try:
-        # Apart from Unicode's, expat knows no multi-byte encoding, such as GBK.
-        declared = _DECLARED.match(content)
-        parser.Parse(content.decode(declared[1].decode()) if declared else content, True)
-    except expat.ExpatError as error:
-        problem = f"this is not valid XML ({expat.ErrorString(error.code)})"
-        remedy = "Correct that place, and save the file as UTF-8."
-        raise XmlError(name, f"{problem}. {remedy}", error.lineno) from error
-    except (LookupError, ValueError) as error:
-        problem = f"it is not in the encoding that it declares ({error}). Save it as UTF-8."
-        raise XmlError(name, problem, None) from error
-    return builder.close(), objects
+    return parse_xml(content, name, MAX_ELEMENTS, ("object",))
 
 
 def fields(element: Element) -> dict[str, Any]:

@@ -15,8 +15,9 @@ from ..naming import NO_SPLIT
 from ..sidecar_labels.builder import SplitBuilder
 from ..sidecar_labels.labels import Size
 from ..sidecar_labels.listing import UNLISTED, Entry, base_name, stem_of
+from ..xml_files import XmlError
 from .class_lists import class_indices
-from .document import XmlError, fields, number_in, parse, read_object
+from .document import fields, number_in, parse, read_object
 
 
 class VocReader(SplitBuilder):

@@ -56,9 +56,7 @@ def shows_yolo(tree: Tree, file: str, head: bytes) -> bool:
         return False
     if 2 * sum(not _PIXEL_VALUE.search(line) for line in lines) > len(lines):
         return True
-    if any(map(ANNOTATION_FOLDER.fullmatch, tree.relative(file).split("/")[:-1])):
-        return True
-    return stem_of(file) in map(stem_of, tree.files_in(Path(file).parent, IMAGE_SUFFIXES))
+    return tree.is_placed_as_labels(file)
 
 
 def is_label(tree: Tree, file: str, has_image: bool) -> bool:

@@ -1,0 +1,1 @@
+"""The files of labelling tools: labelme, CVAT, VIA and Label Studio."""
