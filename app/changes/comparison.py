@@ -152,6 +152,8 @@ def _only_in(index: Index, other: Index) -> Iterator[int]:
 def compare(old: Selection, new: Selection, progress: Progress = no_progress) -> Diff:
     """Compare two versions whose formats, IDs, order and image sizes may all differ."""
     before, after = old.index, new.index
+    if old.workspace.unedited.index.version == new.workspace.unedited.index.version:
+        return _compare_by_ids(old, new)
     if before.has_objects != after.has_objects:
         boxed, labelled = (old, new) if before.has_objects else (new, old)
         raise DatasetError(
@@ -199,11 +201,10 @@ def _rounding_notes(pairing: ObjectPairing, was: Rows, now: Rows) -> Iterator[st
         )
 
 
-def compare_by_ids(old: Workspace, new: Workspace) -> Diff:
-    """Compare two states of one dataset, whose IDs are stable. Nothing is taken for rounding."""
+def _compare_by_ids(old: Selection, new: Selection) -> Diff:
+    """Compare two states of one source, whose IDs are stable. Nothing is taken for rounding."""
 
-    def paired(before: pa.Table, after: pa.Table) -> Pairs:
-        pairs = Pairs.among(np.ones(len(before), np.bool_), np.ones(len(after), np.bool_))
+    def paired(before: pa.Table, after: pa.Table, pairs: Pairs) -> Pairs:
         if (ids := whole(before, "id")).equals(whole(after, "id")):
             places = np.arange(len(before))
         else:
@@ -212,12 +213,14 @@ def compare_by_ids(old: Workspace, new: Workspace) -> Diff:
         return pairs
 
     before, after = old.index, new.index
-    images, objects = paired(before.items, after.items), paired(before.objects, after.objects)
+    images = paired(before.items, after.items, Pairs.among(old.item_mask, new.item_mask))
+    objects = paired(before.objects, after.objects, Pairs.among(old.object_mask, new.object_mask))
     was, now = before.boxes_xywh[objects.rows[0]], after.boxes_xywh[objects.rows[1]]
     same = ((was == now) | np.isnan(was) & np.isnan(now)).all(axis=1)
     codes = shared_codes(pa.array(before.split_names, "str"), pa.array(after.split_names, "str"))
     splits = codes[0][before.item_splits], codes[1][after.item_splits]
-    return _listed(old, new, images, objects, np.where(same, -1, PARTS.index("box")), splits, [])
+    parts = np.where(same, -1, PARTS.index("box"))
+    return _listed(old.workspace, new.workspace, images, objects, parts, splits, [])
 
 
 def _has_splits(index: Index) -> bool:

@@ -64,7 +64,8 @@ class Rounding:
             return close
         rows = np.flatnonzero((~close & (gaps <= slack + 1 + scale)).any(axis=1))
         before, after, scale, slack = _step(old[rows]), _step(new[rows]), scale[rows], slack[rows]
-        is_unlike = (before != after).any(axis=1, keepdims=True) | (not self.is_alike)
+        is_unlike = _step(old[rows], 0) != _step(new[rows], 0)
+        is_unlike = is_unlike.any(axis=1, keepdims=True) | (not self.is_alike)
         coarser = np.maximum(before, after) * is_unlike
         step = np.where(scale == 1, coarser, before * scale + after)
         close[rows] |= gaps[rows] <= step + slack * (slack < 1)  # VOC's has its step in it
@@ -78,9 +79,10 @@ class Rounding:
         return np.asarray(x & y & (w | right) & (h | bottom) | neither)
 
 
-def _step(values: Floats) -> Floats:
+def _step(values: Floats, noise: float = 0.002) -> Floats:
     """Return 1 for a whole number, 0.1 for one with one decimal, and otherwise 0."""
-    return np.where(values == np.rint(values), 1, 0.1 * (values == values.round(1)))
+    whole, tenths = (abs(values - values.round(digits)) <= noise for digits in (0, 1))
+    return np.where(whole, 1, 0.1 * tenths)
 
 
 def _share_boxes(old: Index, new: Index, partners: Rows) -> bool:

@@ -1,10 +1,13 @@
 """What the Changes page shows: the report, and a before-and-after pair of crops for each change."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..browse.tiles import TileId
 from ..core.index import Index
+from ..errors import NotFoundError
 from ..geometry.masks import Mask
 from ..render.colours import category_colours
 from ..render.thumbnails import whole_window, window_around
@@ -30,7 +33,6 @@ class Crop:
     """One side of a change."""
 
     item: str
-    object: str | None
     file_name: str
     split: str
     label: str | None
@@ -38,6 +40,7 @@ class Crop:
     window: Window
     subject: Outline | None
     others: list[Outline]
+    opens: TileId | None  # what its viewer can show of it
 
 
 @dataclass(frozen=True)
@@ -62,9 +65,17 @@ class ChangesView:
 
 
 def changes_view(
-    diff: Diff, kind: Kind | None, group: str | None, start: int, count: int
+    diff: Diff,
+    viewed: tuple[Index, Index],
+    kind: Kind | None,
+    group: str | None,
+    start: int,
+    count: int,
 ) -> ChangesView:
-    """Return a slice of the changes of one kind, or of each. Past the end, it is the last slice."""
+    """Return a slice of the changes of one kind, or of each. Past the end, it is the last slice.
+
+    `viewed` has the datasets in whose viewers the old crops and the new ones open.
+    """
     report, colours, lists = report_of(diff), _colours(diff), []
     for own in (each.kind for each in report.kinds if kind in (None, each.kind)):
         changes = diff.changes[own]
@@ -73,7 +84,7 @@ def changes_view(
             changes = changes.where(np.array([name == group for name in names])[groups])
         first = min(start, max(changes.size - 1, 0) // count * count)
         rows = zip(*(each[first : first + count].tolist() for each in changes), strict=True)
-        views = [_change_view(diff, colours, *row) for row in rows]
+        views = [_change_view(diff, viewed, colours, *row) for row in rows]
         lists.append(ChangeList(own, changes.size, first, views))
     kinds = [replace(each, groups=each.groups[:_MOST_GROUPS]) for each in report.kinds]
     return ChangesView(replace(report, kinds=kinds), lists)
@@ -87,6 +98,7 @@ def _colours(diff: Diff) -> dict[str, str]:
 
 def _change_view(
     diff: Diff,
+    viewed: tuple[Index, Index],
     colours: dict[str, str],
     old_item: int,
     new_item: int,
@@ -106,16 +118,28 @@ def _change_view(
     )
     shown = PARTS[part] if part >= 0 else None
 
-    def crop(index: Index, item: int, row: int) -> Crop | None:
+    def crop(index: Index, item: int, row: int, viewer: Index) -> Crop | None:
         if item < 0:
             return None
         window = whole_window(index, item)
         if len(corners):
             box = np.array([corners.min(axis=0), np.ptp(corners, axis=0)]) * index.sizes_wh[item]
             window = window_around(index, item, box.ravel())
-        return _crop(index, item, row, window, shown, colours)
+        own = _crop(index, item, row, window, shown, colours)
+        return own if viewer is index else replace(own, opens=_tile_in(viewer, own))
 
-    return ChangeView(crop(*sides[0]), crop(*sides[1]), shown)
+    return ChangeView(crop(*sides[0], viewed[0]), crop(*sides[1], viewed[1]), shown)
+
+
+def _tile_in(index: Index, crop: Crop) -> TileId | None:
+    """A later edit may have removed the object, or its whole image."""
+    tile = None
+    with suppress(NotFoundError):
+        item, tile = index.item_row(crop.item), TileId(crop.item)
+        if crop.opens and crop.opens.object is not None:
+            index.object_row(crop.opens.object, item)
+            return crop.opens
+    return tile
 
 
 def _crop(
@@ -138,7 +162,6 @@ def _crop(
     others = others[in_view.all(axis=1) & (others != row)][:_MOST_NEIGHBOURS]
     return Crop(
         item=index.item_id(item),
-        object=index.object_id(row) if row >= 0 else None,
         file_name=index.items["file_name"][item].as_py() or index.item_id(item),
         split=index.split_names[index.item_splits[item]],
         label=label,
@@ -146,4 +169,5 @@ def _crop(
         window=window,
         subject=subject,
         others=list(map(outline, others.tolist())),
+        opens=TileId(index.item_id(item), index.object_id(row) if row >= 0 else None),
     )

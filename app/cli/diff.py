@@ -11,9 +11,10 @@ import typer
 from ..changes.comparison import Diff, compare
 from ..changes.report import Report, as_json, report_of
 from ..core.selection import select
+from ..edits.history import readable_count
 from ..words import counted, some_of
-from .options import AsJson
-from .terminal import open_with_progress, progress_bar, say, say_json
+from .options import AsJson, Edited
+from .terminal import as_asked, open_with_progress, progress_bar, say, say_json
 
 
 def diff(
@@ -24,10 +25,11 @@ def diff(
     show: Annotated[
         bool, typer.Option("--show", help="Open the changes in a browser, as crops.")
     ] = False,
+    edited: Edited = False,
     as_json_: AsJson = False,
 ) -> None:
     """Say what changed between two versions of a dataset, even across formats and IDs."""
-    before, after = open_with_progress(old, None), open_with_progress(new, None)
+    before, after = (as_asked(open_with_progress(path, None), edited) for path in (old, new))
     with progress_bar() as progress:
         found = compare(select(before), select(after), progress)
     if as_json_:
@@ -35,18 +37,21 @@ def diff(
     else:
         _say_report(report_of(found))
     if show:
-        _show(found)
+        _show(found, edited)
 
 
-def _show(found: Diff) -> None:
+def _show(found: Diff, edited: bool) -> None:
     """Serve both versions to this user alone, until Ctrl+C."""
     from ..web.application import create_app
     from ..web.server import serving_in_background
 
     app = create_app([found.new, found.old])
     new, old = app.state.catalogue.names
+    view = {"page": "changes", "against": old}
+    if not edited and any(readable_count(each).count for each in (found.old, found.new)):
+        view["original"] = "true"
     with serving_in_background(app, None) as root, suppress(KeyboardInterrupt):
-        url = f"{root}d/{quote(new, safe='')}?{urlencode({'page': 'changes', 'against': old})}"
+        url = f"{root}d/{quote(new, safe='')}?{urlencode(view)}"
         say(f"\nThe changes are at {url} (Ctrl+C stops the server)", err=True)
         webbrowser.open(f"{url}&token={app.state.tickets.issue()}")
         while True:

@@ -242,3 +242,18 @@ def test_labels_of_packed_images_and_of_class_folders(tmp_path):
 def test_boxes_cannot_be_compared_with_labels(demo):
     with pytest.raises(anchorscope.DatasetError, match="demo-scenes has objects, and demo-digits"):
         anchorscope.diff(demo / "demo-digits", demo / "demo-scenes")
+
+
+@pytest.mark.usefixtures("own_home")
+def test_edits_are_paired_by_ids_and_count_only_when_asked_for(coco, tmp_path, capsys):
+    data = coco.open()
+    anchorscope.edit(data.where("object_id=11"), box=[10.001, 20, 20, 20])
+    anchorscope.edit(data.where("object_id=22"), box=[0, 100, 40, 10])
+    anchorscope.edit(data.where("id=4"), add=("cat", [5, 5, 50, 50]))
+    anchorscope.edit(data.where("id=3"), move_to="train")
+    edited = anchorscope.open(coco.root, edited=True)
+    assert counts(data, edited) == {"added": 1, "moved": 2, "split-changed": 1}
+
+    anchorscope.export(edited, tmp_path / "out", format="coco")
+    assert printed(capsys, coco.root, tmp_path / "out", "--edited").startswith("Nothing changed")
+    assert printed(capsys, coco.root, tmp_path / "out").startswith("1 object added and 1 moved")

@@ -6,15 +6,17 @@ from typing import Annotated
 from fastapi import APIRouter, Request, Response
 from fastapi import Query as Parameter
 
-from ...changes.comparison import Diff, Kind, compare, compare_by_ids
+from ...changes.comparison import Diff, Kind, compare
+from ...changes.edits import around_edit
 from ...changes.view import ChangesView, changes_view
 from ...core.selection import select
+from ...edits.history import with_readable_edits
 from ...errors import QueryError
 from ...progress import Progress
 from ...render.thumbnails import SourceImage
 from ...storage.thumbnails import thumbnail_key
 from ..bodies import image_response_if_changed
-from ..parameters import OpenDatasets, OpenWorkspace, Side, Start
+from ..parameters import OpenDatasets, OpenSource, Original, Side, Start
 from ..work import long_response, short_response
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["changes"])
@@ -26,8 +28,12 @@ Against = Annotated[str | None, Parameter(description="The open dataset that is 
 async def get_changes(
     request: Request,
     catalogue: OpenDatasets,
-    workspace: OpenWorkspace,
+    source: OpenSource,
     against: Against = None,
+    original: Original = False,
+    edit: Annotated[
+        str | None, Parameter(description="An edit's ID, for only its changes.")
+    ] = None,
     kind: Kind | None = None,
     group: Annotated[str | None, Parameter(description="The name of a group of that kind.")] = None,
     start: Start = 0,
@@ -36,15 +42,17 @@ async def get_changes(
     """The counts of the changes, and a slice of those of one `kind`, or else of each kind."""
 
     def work(progress: Progress) -> ChangesView:
-        old = catalogue.get(against) if against else workspace.unedited
+        old, new = catalogue.get(against) if against else source, source
+        if not (against and original):
+            old, new = with_readable_edits(old) if against else old, with_readable_edits(new)
 
         def compared(report: Progress) -> Diff:
-            if against:
-                return compare(select(old), select(workspace), report)
-            return compare_by_ids(old, workspace)
+            before, after = around_edit(source, edit) if edit and not against else (old, new)
+            return compare(select(before), select(after), report)
 
-        key = "changes", against, old.index.version, workspace.index.version
-        return changes_view(workspace.cache.get(key, compared, progress), kind, group, start, count)
+        key = "changes", against, edit, old.index.version, new.index.version
+        diff = new.cache.get(key, compared, progress)
+        return changes_view(diff, (old.index, new.index), kind, group, start, count)
 
     return await long_response(request, work)
 
@@ -53,7 +61,7 @@ async def get_changes(
 async def get_crop(
     request: Request,
     catalogue: OpenDatasets,
-    workspace: OpenWorkspace,
+    source: OpenSource,
     item: str,
     window: Annotated[str, Parameter(pattern=r"^\d{1,7}(,\d{1,7}){3}$", description="x,y,w,h")],
     against: Against = None,
@@ -62,7 +70,7 @@ async def get_crop(
     """A part of one of the source's images, or of one of the other dataset's."""
 
     def work() -> Response:
-        owner = (catalogue.get(against) if against else workspace).unedited
+        owner = catalogue.get(against) if against else source
         image = SourceImage(owner, owner.index.item_row(item))
         x, y, w, h = map(int, window.split(","))
         if not (w and h and x + w <= image.size_wh[0] and y + h <= image.size_wh[1]):
@@ -70,4 +78,4 @@ async def get_crop(
         key = thumbnail_key(image.stamp, (x, y, w, h), size)
         return image_response_if_changed(request, key, partial(image.thumbnail, (x, y, w, h), size))
 
-    return await short_response(request, workspace, work)
+    return await short_response(request, source, work)

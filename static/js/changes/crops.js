@@ -1,6 +1,6 @@
 // One change, as a crop of the old version beside a crop of the new one.
 
-import { dataset, root, source, state } from "anchorscope/core/context.js";
+import { dataset, edits, root, source, state } from "anchorscope/core/context.js";
 import { swatch, viewLink } from "anchorscope/core/controls.js";
 import { bitmapOf } from "anchorscope/core/decode.js";
 import { context2d, h } from "anchorscope/core/dom.js";
@@ -47,7 +47,7 @@ export function changeCard(kind, change, signal) {
     ];
     const attributes = {
       "aria-label": `${title}: ${said}, in ${crop.file_name}`,
-      "data-key": `${kind} ${side} ${crop.item} ${crop.object ?? other?.object}`,
+      "data-key": `${kind} ${side} ${crop.item} ${crop.opens?.object ?? other?.opens?.object}`,
     };
     return viewerLink(crop, side === "before", attributes, content);
   });
@@ -66,17 +66,24 @@ export function changeCard(kind, change, signal) {
 }
 
 /**
- * The old version's viewer is another page.
+ * A crop opens in this page's viewer if that shows the same version, and else in another page.
  * @param {Crop} crop
  * @param {boolean} isOld
  * @param {Record<string, string>} attributes
  * @param {HTMLElement[]} content
  */
-function viewerLink({ item, object }, isOld, attributes, content) {
-  if (!isOld) return viewLink({ ...LEAVING_VIEWER, item, object }, attributes, content);
-  const view = new URLSearchParams({ item, ...(object === null ? {} : { object }) });
-  const href = `${root}/d/${encodeURIComponent(state.get("against") ?? dataset.name)}?${view}`;
-  return h("a", { href, ...attributes }, content);
+function viewerLink({ opens }, isOld, attributes, content) {
+  if (!opens) return h("div", {}, content);
+  const [{ item, object }, against] = [opens, state.get("against")];
+  const name = (isOld && against) || dataset.name;
+  const isOriginal = against ? Boolean(edits?.original) : isOld;
+  if (name === dataset.name && isOriginal === Boolean(edits?.original)) {
+    return viewLink({ ...LEAVING_VIEWER, item, object: object ?? null }, attributes, content);
+  }
+  const view = new URLSearchParams({ item });
+  if (object) view.set("object", object);
+  if (isOriginal) view.set("original", "true");
+  return h("a", { href: `${root}/d/${encodeURIComponent(name)}?${view}`, ...attributes }, content);
 }
 
 /**

@@ -135,7 +135,11 @@ function categorySection(categories, redraw) {
   return h(
     "section",
     { class: "chart", "aria-label": "Categories" },
-    h("div", { class: "heading" }, h("h2", {}, `${counted(categories.length, "category")} changed`)),
+    h(
+      "div",
+      { class: "heading" },
+      h("h2", {}, `${counted(categories.length, "category")} changed`),
+    ),
     h("ul", { class: "category-changes" }, shown.map(categoryLine)),
     more,
   );

@@ -1,15 +1,16 @@
 // The Changes page: this dataset against its source, or against another open dataset.
 
+import { editList } from "anchorscope/changes/edits.js";
 import { ALL_KINDS, changeLists, FIRST_SHOWN, PAGE_SIZE } from "anchorscope/changes/lists.js";
 import { headline } from "anchorscope/charts/parts.js";
 import { loadedReport } from "anchorscope/charts/report.js";
-import { currentPage, dataset, root, state } from "anchorscope/core/context.js";
-import { icon, problem, select, stateMessage } from "anchorscope/core/controls.js";
+import { currentPage, dataset, edits, root, state } from "anchorscope/core/context.js";
+import { hint, icon, select, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 
 /** @import { ChangesView } from "anchorscope/api.js" */
 
-const KEYS = ["against", "diff", "diff_group", "diff_page"];
+const KEYS = ["against", "original", "edit", "diff", "diff_group", "diff_page"];
 /** The server's other datasets, as the masthead lists them. */
 const others = [...document.querySelectorAll("#datasets > a:not(.all, [aria-current])")].map(
   (link) => link.textContent ?? "",
@@ -18,24 +19,39 @@ const others = [...document.querySelectorAll("#datasets > a:not(.all, [aria-curr
 /** @param {HTMLElement} element */
 export function mountChanges(element) {
   let images = new AbortController();
+  let revision = edits?.revision ?? ""; // of the edits, as the list last had them
+  const list = editList(
+    () => currentPage() === "changes" && !state.get("against"),
+    (latest) => {
+      revision = latest;
+      state.repeat("diff_group");
+    },
+  );
   const report = loadedReport({
     kind: "changes",
     keys: KEYS,
     isShown: () => currentPage() === "changes",
-    wanted,
+    wanted: () => wanted(revision),
     draw(view, redraw) {
       images.abort();
       images = new AbortController();
       if (!view.report.kinds.length && !view.report.categories.length && !state.get("against")) {
-        return nothingToCompare();
+        return nothingToCompare(Boolean(edits?.count || edits?.undone));
       }
       return [summary(view), ...changeLists(view, redraw, images.signal)].flat();
     },
   });
   const versions = h("div", { class: "row settings" });
-  const page = h("div", { class: "reports", tabindex: -1 }, h("div", {}, versions, report));
+  const body = h("div", { class: "beside" }, report, list);
+  const page = h("div", { class: "reports", tabindex: -1 }, h("div", {}, versions, body));
   state.watch(["against"], () => fill(versions, others.length > 0 && versionControls()));
-  state.watch(KEYS, () => page.scrollTo(0, 0));
+  state.watch(["against", "edit", "diff", "diff_page"], () => page.scrollTo(0, 0));
+  // The other screens were made for the categories and the counts that the page started with.
+  let wasInFront = false;
+  state.watch(["page", "item"], () => {
+    if (wasInFront && revision !== edits?.revision) location.reload();
+    wasInFront = currentPage() === "changes" && state.get("item") === null;
+  });
   fill(element, page);
 
   /** @type {HTMLElement} */
@@ -48,8 +64,10 @@ export function mountChanges(element) {
   };
 }
 
-function wanted() {
-  const [view, kind] = [state.pick(["against"]), state.get("diff")];
+/** @param {string} revision It only makes the request a new one when the edits have changed. */
+function wanted(revision) {
+  const [view, kind] = [state.pick(["against", "original", "edit"]), state.get("diff")];
+  view.set("revision", revision);
   const page = Math.floor(state.number("diff_page", 1, 1e9) ?? 1);
   const asked = kind
     ? { kind, group: state.get("diff_group"), start: (page - 1) * PAGE_SIZE, count: PAGE_SIZE }
@@ -62,13 +80,21 @@ function wanted() {
 
 /** @param {ChangesView} view */
 function summary({ report }) {
-  return [
-    headline(report.answer, report.context),
-    ...report.notes.map((note) => problem("info", note)),
-  ];
+  const scope = state.get("edit") ? "These are the changes of one edit." : report.context;
+  return [headline(report.answer, scope), ...report.notes.map((note) => hint(note))];
 }
 
-function nothingToCompare() {
+/** @param {boolean} hasEdits */
+function nothingToCompare(hasEdits) {
+  if (state.get("edit")) {
+    return stateMessage("This edit changes nothing", "Its targets are gone, or are in conflict.");
+  }
+  if (hasEdits) {
+    return stateMessage(
+      "This dataset is as its files have it",
+      "Its edits are undone, or change nothing.",
+    );
+  }
   const advice = others.length
     ? "Choose another dataset above to compare it with."
     : "To compare two versions, run: anchorscope diff OLD NEW --show";
@@ -82,10 +108,12 @@ function versionControls() {
   const menu = select(
     "The old version",
     [["", "its files"], ...names.map((name) => /** @type {[string, string]} */ ([name, name]))],
-    (name) => state.go({ ...ALL_KINDS, against: name || null }),
+    (name) => state.go({ ...ALL_KINDS, edit: null, against: name || null }),
   );
   Object.assign(menu, { value: against ?? "" }).dataset.key = "against";
-  const swapped = new URLSearchParams({ page: "changes", against: dataset.name });
+  const swapped = state.pick(["original"]);
+  swapped.set("page", "changes");
+  swapped.set("against", dataset.name);
   const href = `${root}/d/${encodeURIComponent(against ?? "")}?${swapped}`;
   return [
     h("span", {}, "From"),

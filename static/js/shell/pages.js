@@ -1,7 +1,7 @@
 // The masthead's links between pages. The filter and the recipe go along.
 
 import { CHARTED, markUndone } from "anchorscope/charts/marks.js";
-import { currentPage, hasServer, pageNames, state } from "anchorscope/core/context.js";
+import { currentPage, edits, hasServer, pageNames, state } from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";
 import { fill } from "anchorscope/core/dom.js";
 import { capitalised } from "anchorscope/core/format.js";
@@ -33,7 +33,8 @@ export function changesFor(page) {
  * @param {string} page
  */
 function isListed(page) {
-  return page !== "changes" || page === currentPage() || state.get("against") !== null;
+  const hasVersions = edits?.count || edits?.undone || state.get("against");
+  return page !== "changes" || page === currentPage() || Boolean(hasVersions);
 }
 
 /**
