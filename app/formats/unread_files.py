@@ -127,7 +127,9 @@ def _is_unread(source: Source, format: str, file: Path) -> bool:
     if format != source.format:
         return True
     known = [*source.files, *source.alternatives]
-    if source.file_per_image and file.suffix.lower() == ".xml":
+    if source.file_per_image and file.suffix.lower() != ".txt":
+        if str(file) in map(str, [*known, *source.further_files()]):
+            return False
         from .sidecar_labels.folders import is_usual
 
         top = file.relative_to(source.path).parts[0]

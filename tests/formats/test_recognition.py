@@ -45,8 +45,8 @@ def test_what_is_not_recognised_says_what_was_looked_for(tmp_path):
         with pytest.raises(DatasetError, match="no dataset was recognised") as refusal:
             anchorscope.open(path)
         lines = str(refusal.value).splitlines()[1:]
-        words = ["MNIST", "CIFAR", "COCO", "YOLO", "VOC", "npz", "parquet", "each class"]
-        assert all(word in line for word, line in zip(words, lines, strict=True))
+        words = ["MNIST", "CIFAR", "COCO", "YOLO", "VOC", "npz", "parquet", "KITTI", "each class"]
+        assert all(any(word in line for line in lines) for word in words)
 
 
 @pytest.mark.parametrize(

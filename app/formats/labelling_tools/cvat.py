@@ -57,7 +57,10 @@ def _parse(file: Path) -> Iterator[LabelledImage | Category]:
         images.append(_image(dict(image.attrib), [_shape(each, lines) for each in image]))
 
     def take_track(track: Element, lines: dict[Element, int]) -> None:
-        for shape in (_shape(each, lines) for each in track if each.get("outside") != "1"):
+        for element in track:
+            if all(each.get("outside") == "1" for each in element.findall("points") or [element]):
+                continue
+            shape = _shape(element, lines)
             shape.values.update({key: track.get(key, "") for key in ("label", "group_id")})
             shape.attributes["track"] = track.get("id", "")
             frame = shape.values.get("frame", "").zfill(6)

@@ -187,8 +187,8 @@ def _set_shape(label: Label, value: dict[str, Any], size_wh: Size) -> None:
         w, h = pixels([value.get("width"), value.get("height")])
         if angle:  # about its first corner
             label.set_corners(turned(((0, 0), (w, 0), (w, h), (0, h)), x, y, angle))
-        else:
-            label.set_box((x, y, x + w, y + h))
+        else:  # a side is negative if the box was dragged past its opposite edge
+            label.set_box_around((x, y, x + w, y + h))
     elif "x" in value:
         label.set_points((x, y))
     else:

@@ -120,7 +120,8 @@ def _label(shape: dict[str, Any], size_wh: Size) -> Label:
     if kind != "polygon":  # whose points are its segmentation
         record["points"] = shape.get("points")
     label = Label.named(shape.get("label"), record, attributes)
-    label.ignore = shape.get("difficult") in (True, "true")
+    label.crowd = label.category == "__ignore__"  # labelme's name for a region that does not count
+    label.ignore = label.crowd or shape.get("difficult") in (True, "true")
     xs, ys = points[::2], points[1::2]
     match kind, len(xs):
         case _ if isnan(sum(points)):

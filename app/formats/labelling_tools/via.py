@@ -26,7 +26,7 @@ from .values import as_dict, as_list, decoded, read_document
 
 LOOKS_FOR = "VIA's JSON, CSV or project"
 CODES = "class-attribute"
-_NO_CLASS = "object"  # the category, where no region has an attribute
+_NO_CLASS = "object"  # the category, where the regions have none
 _CLASS_NAMES = ("class", "label", "category", "name", "object", "type")  # the likeliest first
 # By the number that begins a version 3 shape: its name in version 2, and the values that follow.
 _SHAPES: dict[float, str] = {1: "point cx cy", 2: "rect x y width height", 3: "circle cx cy r"}
@@ -54,7 +54,7 @@ def _parse(file: Path) -> Iterator[LabelledImage | Finding]:
             uses.add(_plain(as_dict(region).get("region_attributes")))
         attributes = _plain(record.get("file_attributes"))
         images.append((record["filename"], attributes, msgspec.json.encode(regions)))
-    chosen = uses.class_attribute()
+    chosen = uses.class_attribute() if uses.has_classes else None
     if chosen and len(uses.values) > 1 and _rank(chosen) == len(_CLASS_NAMES):
         message = (
             f"The attribute {chosen[:200]} is taken for the class, of {some_of([*uses.values])}. "
@@ -65,7 +65,7 @@ def _parse(file: Path) -> Iterator[LabelledImage | Finding]:
         is_tagged = not uses.regions and len(attributes) == 1
         tags = [text_of(tag) for own in attributes.values() for tag in as_list(own) or [own]]
         record = {"filename": name, "attributes": attributes} if attributes else {"filename": name}
-        labels = partial(_labels, packed, chosen, bool(uses.values))
+        labels = partial(_labels, packed, chosen, uses.has_classes)
         yield LabelledImage(name, labels, (), record, [*filter(None, tags)] if is_tagged else ())
 
 
@@ -173,8 +173,14 @@ class _AttributeUses:
         for key, value in attributes.items():
             self.values[key][str(value)] += 1
 
+    @property
+    def has_classes(self) -> bool:
+        """Whether the attributes are more than notes on a few regions."""
+        is_named = any(key.lower() in _CLASS_NAMES for key in self.values)
+        return is_named or 2 * sum(own.total() for own in self.values.values()) > self.regions
+
     def class_attribute(self) -> str | None:
-        """Return the attribute, or None if there is none, or if each class has one to itself."""
+        """Return the attribute, or None if each class has one to itself."""
         if len(self.values) != 1 and self._most < 2:
             return None
 
@@ -192,7 +198,9 @@ def _labels(packed: bytes, chosen: str | None, has_classes: bool, _: Size) -> It
         attributes = _plain(region.get("region_attributes"))
         if chosen:
             name = attributes.pop(chosen, None)
-        elif attributes:  # {"cat": "1"} beside {"dog": "1"}, or {"name": "cat"} beside {"Name": …}
+        elif (
+            attributes and has_classes
+        ):  # {"cat": "1"} beside {"dog": "1"}, or {"name": "cat"} beside {"Name": …}
             [(key, value)] = attributes.items()
             name = value if _rank(key) < len(_CLASS_NAMES) else key
         else:

@@ -9,7 +9,7 @@ from pathlib import Path
 from ...core.records import RecordWriter
 from ...core.source import Source
 from ...storage.letter_case import on_disk
-from ..naming import is_tool_folder, split_rank
+from ..naming import is_tool_folder, split_in, split_rank
 from .builder import SplitBuilder
 from .folders import ANNOTATION_FOLDER, Tree, is_usual, split_and_subfolders, split_of
 from .listing import Entry, Listing, folder_of, lists_in, split_by_lists
@@ -54,15 +54,19 @@ class LabelFiles:
                 yield from chain(*map(self._heads_in, self._subfolders(folder)[:1]))
 
     def _in_batches(self) -> list[tuple[str, bytes]]:
-        """People label one folder after another. Those make one dataset if there is no other."""
-        folders, found = self._subfolders(self._folder), []
+        """Folders that were labelled one by one are one dataset, as are `X-train` and `X-val`."""
+        folders = self._subfolders(self._folder)
         if len(folders) < 2 or len(self.tree.folders) > 1:
             return []
-        for folder in folders[:_SAMPLED_FOLDERS]:
-            if not (files := self.tree.files_in(folder, (self._suffix,))):
-                return []
-            found += [(file, self.tree.head(file)) for file in files[:_SAMPLED_FILES]]
-        self._batches = folders
+        if all(split_in(folder.name) for folder in folders):
+            found = [each for own in folders[:_SAMPLED_FOLDERS] for each in self._heads_in(own)]
+        else:
+            found = []
+            for folder in folders[:_SAMPLED_FOLDERS]:
+                if not (files := self.tree.files_in(folder, (self._suffix,))):
+                    return []
+                found += [(file, self.tree.head(file)) for file in files[:_SAMPLED_FILES]]
+        self._batches = folders if found else []
         return found
 
     def source(
@@ -88,6 +92,9 @@ class LabelFiles:
 
         def list_files() -> Listing:
             listing = pair_by_name(tree, self._suffix, is_label, self._batches)
+            for entry in listing.entries if self._batches else ():
+                if own := split_in(tree.relative(entry.file).partition("/")[0]):
+                    entry.splits = [own]
             return _with_lists(_without_other_views(listing), lists).keep(folder)
 
         split = tree.split_at(f"{folder}{os.sep}")

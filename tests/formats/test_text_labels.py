@@ -1,0 +1,97 @@
+"""KITTI, VisDrone, DOTA and the Open Images toolkit. Images are 200×100."""
+
+import pytest
+
+import anchorscope
+from tests.formats.sidecar_samples import objects, places, splits, write
+
+CAR = "Car 0.00 1 -1.58 20 10 80 50 1.65 1.67 3.64 -0.65 1.71 46.70 -1.59\n"
+DONT_CARE = "DontCare -1 -1 -10 100 0 150 20 -1 -1 -1 -1000 -1000 -1000 -10\n"
+COLUMNS = ("category", "bbox", "crowd", "ignore")
+
+
+def rows(data):
+    return [tuple(row.values()) for row in objects(data, COLUMNS)]
+
+
+def test_kitti_with_its_other_folders_and_lists(tmp_path):
+    files = {"ImageSets/train.txt": "0", "ImageSets/val.txt": "1", "ImageSets/test.txt": "0"}
+    for stem in "01":
+        files |= {f"training/image_{camera}/{stem}.png": None for camera in "23"}
+        files[f"training/calib/{stem}.txt"] = "P0: 7.07e+02 0 6.04e+02 0 0 7.07e+02"
+    files |= {"training/label_2/0.txt": CAR + DONT_CARE, "training/label_2/1.txt": ""}
+    data = anchorscope.open(write(tmp_path, files | {"testing/image_2/0.png": None}))
+    assert (data.format, places(data)) == ("kitti", [])
+    assert splits(data) == {"train": 1, "val": 1, "testing": 1}
+    assert data.items["file_name"][0].as_py() == "training/image_2/0.png"
+    assert rows(data) == [
+        ("Car", [20, 10, 60, 40], False, False),
+        ("DontCare", [100, 0, 50, 20], True, True),
+    ]
+    assert data.column("attr.z_3d").to_pylist() == [46.7, None]
+
+
+def test_visdrone(tmp_path):
+    lines = (
+        "0,0,50,20,0,0,0,0\r\n20,10,60,40,1,4,0,2,\r\n\r\n1,1,5,5,0,11,0,0\n1,1,5,5,1,12,0,0\n1,2"
+    )
+    files = {"VisDrone-val/images/a.jpg": None, "VisDrone-val/annotations/a.txt": lines}
+    data = anchorscope.open(write(tmp_path, files))
+    assert rows(data)[:3] == [
+        ("ignored region", [0, 0, 50, 20], True, True),
+        ("car", [20, 10, 60, 40], False, False),
+        ("others", [1, 1, 5, 5], False, True),
+    ]
+    assert data.categories["name"].to_pylist()[:4] == ["pedestrian", "people", "bicycle", "car"]
+    assert data.column("attr.occlusion").to_pylist() == [None, 2, 0, 0]
+    file = "annotations/a.txt"
+    assert sorted(places(data)) == [("bad-line", file, 6), ("unknown-category", file, 5)]
+
+
+def test_the_splits_of_visdrone_are_one_dataset(tmp_path):
+    own = {"images/a.jpg": None, "annotations/a.txt": "20,10,60,40,1,4,0,2"}
+    names = ("train", "val", "test-dev")
+    files = {f"VisDrone2019-DET-{split}/{name}": own[name] for split in names for name in own}
+    assert splits(anchorscope.open(write(tmp_path, files))) == dict.fromkeys(names, 1)
+
+
+def test_dota(tmp_path):
+    lines = "imagesource:GoogleEarth\ngsd:0.5\n"
+    lines += "20 0 40 20 30 30 10 10 ship 1\n0 0 4 0 4 2 0 2 small car 0"
+    data = anchorscope.open(write(tmp_path, {"images/a.png": None, "labelTxt-v1.0/a.txt": lines}))
+    assert rows(data) == [
+        ("ship", [10, 0, 30, 30], False, True),
+        ("small car", [0, 0, 4, 2], False, False),
+    ]
+    assert data.objects["area"].to_pylist() == [400, 8]
+    assert b'"corners":[20.0,0.0,40.0,20.0,30.0,30.0,10.0,10.0]' in data.index.record(1)
+    assert data.column("attr.gsd").to_pylist() == [0.5]
+
+
+def test_open_images_toolkit(tmp_path):
+    files = {}
+    for split, name in (("train", "Traffic light"), ("train", "Apple"), ("validation", "Apple")):
+        folder, line = f"OID/Dataset/{split}/{name}", f"{name} 20.0 10.0 80.5 50.0\n"
+        files |= {f"{folder}/{name[0]}.jpg": None, f"{folder}/Label/{name[0]}.txt": line}
+    data = anchorscope.open(write(tmp_path, files))
+    assert (data.format, splits(data)) == ("open-images", {"train": 2, "validation": 1})
+    names = ("Apple", "Traffic light", "Apple")
+    assert rows(data) == [(name, [20, 10, 60.5, 40], False, False) for name in names]
+
+
+@pytest.mark.parametrize(
+    ("files", "format"),
+    [
+        ({"annotations/a.txt": "20,10,60,40,1,4,0,2", "labels/a.txt": "3 .5 .5 .2 .2"}, "yolo"),
+        ({"labels/a.txt": "0 .1 .1 .9 .1 .9 .9 .1 .9"}, "yolo"),
+        ({"labels/a.txt": CAR}, "kitti"),
+    ],
+)
+def test_no_format_takes_the_folder_of_another(tmp_path, files, format):
+    assert anchorscope.open(write(tmp_path, files | {"images/a.jpg": None})).format == format
+
+
+def test_a_table_among_class_folders_is_not_a_label_file(tmp_path):
+    own = {"a.jpg": None, "boxes.txt": "a 1 2 3 4"}
+    files = {f"train/{kind}/{name}": own[name] for kind in ("cat", "dog") for name in own}
+    assert anchorscope.open(write(tmp_path, files)).format == "folders"
