@@ -67,7 +67,9 @@ class Diff:
 
     @property
     def nbytes(self) -> int:
-        return sum(rows.nbytes for changes in self.changes.values() for rows in changes)
+        """An edited index counts too, since it may have been made for this diff alone."""
+        edited = [each.index.objects for each in (self.old, self.new) if each.is_edited]
+        return sum(own.nbytes for each in (edited, *self.changes.values()) for own in each)
 
     def labels(self, changes: Changes) -> tuple[Rows, Rows]:
         """Return the row of each change's old category and of its new one, or -1."""
@@ -170,8 +172,12 @@ def compare(old: Selection, new: Selection, progress: Progress = no_progress) ->
     was, now = objects.rows
     parts = np.where(pairing.same_boxes(was, now), -1, PARTS.index("box"))
     shapes = ShapeComparison(*hashes, rounding)
-    for part, differ in (("mask", shapes.masks_differ), ("keypoints", shapes.keypoints_differ)):
-        still = np.flatnonzero(parts < 0)
+    keeps_label = labels[was] == after.object_categories[now]  # keypoints belong to a category
+    for part, differ, applies in (
+        ("mask", shapes.masks_differ, True),
+        ("keypoints", shapes.keypoints_differ, keeps_label),
+    ):
+        still = np.flatnonzero((parts < 0) & applies)
         parts[still[differ(was[still], now[still], progress)]] = PARTS.index(part)
     notes = [*_rounding_notes(pairing, was[parts < 0], now[parts < 0])]
     held = {name: [getattr(each, name).any() for each in hashes] for name in ("masks", "keypoints")}

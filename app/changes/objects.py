@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ..core.index import Index, whole
 from ..core.splits import RowMask, Rows
@@ -20,6 +22,7 @@ _NUDGE = 16  # pixels that even the smallest box may go, if it keeps its size
 _REACH = 1.2  # of a box's longer side: no box whose centre is farther off passes those tests
 _STABLE_IDS = 0.98  # of the pairs must have one ID, for IDs to count as evidence
 _CHUNK = 1 << 15  # candidates
+_MOST_RIVALS = 1 << 21  # candidates that are kept at once, since a pile of boxes has very many
 
 
 @dataclass(frozen=True)
@@ -94,11 +97,15 @@ class ObjectPairing:
         firsts = np.searchsorted(line, places(homes, boxes, -reach[old]))
         counts = np.searchsorted(line, places(homes, boxes, reach[old]), "right") - firsts
         cuts = np.searchsorted(counts.cumsum(), np.arange(_CHUNK, counts.sum(), _CHUNK))
-        found = []
+        found: list[list[NDArray[Any]]] = []
         for part in tracked(np.split(np.arange(len(old)), cuts), progress, "pairing objects"):
             own = counts[part]
             before = np.repeat(old[part], own)
             after = new[np.repeat(firsts[part] - own.cumsum() + own, own) + np.arange(own.sum())]
+            if sum(len(costs) for *_, costs in found) > _MOST_RIVALS:
+                pairs.add_best(*map(np.concatenate, zip(*found, strict=True)))
+                found = []
+            before, after = before[pairs.new_free[after]], after[pairs.new_free[after]]
             costs = cost(before, after)
             found.append([each[np.isfinite(costs)] for each in (before, after, costs)])
         pairs.add_best(*map(np.concatenate, zip(*found, strict=True)))

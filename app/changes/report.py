@@ -63,7 +63,8 @@ def report_of(diff: Diff) -> Report:
             kinds.append(KindCount(kind, changes.size, noun, _VERBS.get(kind, kind), listed))
     verb = "is" if diff.paired_images == 1 else "are"
     kept = counted(diff.unchanged, "object" if subject == "object" else "label")
-    context = f"{counted(diff.paired_images, 'image')} {verb} in both, with {kept} unchanged."
+    both = f"{counted(diff.paired_images, 'image')} {verb} in both versions"
+    context = f"{both}, with {kept} unchanged." if diff.unchanged else f"{both}."
     if not diff.paired_images and kinds:
         context = "No image is in both versions, by name or by content."
     return Report(_answer(kinds, diff.categories), context, kinds, diff.categories, diff.notes)

@@ -6,17 +6,16 @@ the same vertices but for rounding. Only those that are left are rasterised.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 from PIL import Image
 
 from ..core.index import Index
-from ..core.records import keypoints_of, segmentation_of
+from ..core.records import keypoints_of
 from ..core.splits import RowMask, Rows
 from ..geometry.masks import Mask, flat_numbers
 from ..progress import Progress, tracked
@@ -24,6 +23,7 @@ from .rounding import Floats, Rounding
 
 _CHUNK = 4096  # records
 _EMPTY = frozenset((b"", b"null", b"[]", b"[[]]", b"{}", b'""'))
+_SPACE = b" \t\r\n"
 _STEP = "comparing masks and keypoints"
 
 
@@ -62,7 +62,7 @@ def _hashes(index: Index, numbers: Rows, member: str, progress: Progress) -> Row
     for start in tracked(range(0, len(order), _CHUNK), progress, _STEP):
         rows = order[start : start + _CHUNK]
         records = _decode_texts(b"".join(index.records.many(numbers[rows])))
-        texts = [bytes(getattr(record, member)) for record in records]
+        texts = [bytes(getattr(record, member)).translate(None, _SPACE) for record in records]
         found[rows] = [0 if text in _EMPTY else hash(text) for text in texts]
     return found
 
@@ -102,18 +102,22 @@ class ShapeComparison:
 
     def _same_vertices(self, old: Rows, new: Rows) -> RowMask:
         """Mark the pairs of polygons whose vertices differ by no more than rounding."""
-        before, after = _polygons(self.old.index, old), _polygons(self.new.index, new)
-        lengths = np.array(
-            [len(a) * (len(a) == len(b)) for a, b in zip(before, after, strict=True)]
-        )
-        alike = np.flatnonzero(same := (lengths > 0) & (lengths % 2 == 0))
-        flat = [flat_numbers([*chain(*(own[k] for k in alike))]) for own in (before, after)]
-        if flat[0] is None or flat[1] is None:
+        before, after = _coordinates(self.old.index, old), _coordinates(self.new.index, new)
+        lengths, others = (pc.list_value_length(each).to_numpy() for each in (before, after))
+        alike = np.flatnonzero(same := (lengths == others) & (lengths % 2 == 0))
+        try:
+            flat = [
+                each.take(alike).flatten().cast("float64").to_numpy() for each in (before, after)
+            ]
+        except pa.ArrowInvalid:
             return np.zeros(len(old), np.bool_)
         owners = np.repeat(alike, lengths[alike] // 2)
-        rounding = self.rounding.of(self.old.index.object_items[old][owners])
-        close = rounding.explains(flat[0].reshape(-1, 2), flat[1].reshape(-1, 2))
-        same[owners[~close.all(axis=1)]] = False
+        unequal = (flat[0] != flat[1]).reshape(-1, 2)
+        resized = (self.rounding.scale[self.old.index.object_items[old]] != 1).any(axis=1)
+        points = np.flatnonzero(unequal[:, 0] | unequal[:, 1] | resized[owners])
+        rounding = self.rounding.of(self.old.index.object_items[old][owners[points]])
+        close = rounding.explains(*(each.reshape(-1, 2).take(points, 0) for each in flat))
+        same[owners[points[~(close[:, 0] & close[:, 1])]]] = False
         return np.asarray(same)
 
     def _pixels_differ(self, old: int, new: int) -> bool:
@@ -149,13 +153,12 @@ def _parts(places: Rows, progress: Progress) -> Iterator[Rows]:
         yield places[start : start + 512]
 
 
-def _polygons(index: Index, rows: Rows) -> list[list[Any]]:
-    """Return each object's coordinates, part after part. An RLE has none."""
-    numbers = index.objects["record"].take(rows).to_pylist()
-    return [
-        [*chain(*own)] if isinstance(own, list) and all(isinstance(p, list) for p in own) else []
-        for own in (segmentation_of(index.record(number)) for number in numbers)
-    ]
+def _coordinates(index: Index, rows: Rows) -> pa.Array:
+    """Return a list of each object's coordinates, as text, part after part. An RLE's has one."""
+    records = map(index.record, index.objects["record"].take(rows).to_pylist())
+    texts = (bytes(each.segmentation) for each in _decode_texts(b"\n".join(records)))
+    flat = [text.translate(None, _SPACE + b"[]") if text[:1] == b"[" else b"" for text in texts]
+    return pc.split_pattern(pa.array(flat, pa.string()), ",")
 
 
 def _points(hashes: ShapeHashes, row: int) -> Floats:

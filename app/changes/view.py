@@ -17,6 +17,7 @@ from .report import Report, grouped, report_of
 
 _MOST_GROUPS = 200
 _MOST_NEIGHBOURS = 100  # boxes that are drawn around the one that changed
+_LEAST_SIDE = 0.08  # of the image's, so that a tiny object can be recognised by its surroundings
 _CONTEXT = 0.15  # of a box's side, which is added to the usual margin at each end
 
 
@@ -124,7 +125,8 @@ def _change_view(
         window = whole_window(index, item)
         if len(corners):
             box = np.array([corners.min(axis=0), np.ptp(corners, axis=0)]) * index.sizes_wh[item]
-            window = window_around(index, item, box.ravel())
+            lacking = (_LEAST_SIDE * index.sizes_wh[item] - box[1]).clip(0)
+            window = window_around(index, item, np.append(box[0] - lacking / 2, box[1] + lacking))
         own = _crop(index, item, row, window, shown, colours)
         return own if viewer is index else replace(own, opens=_tile_in(viewer, own))
 

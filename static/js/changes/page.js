@@ -42,7 +42,7 @@ export function mountChanges(element) {
     },
   });
   const versions = h("div", { class: "row settings" });
-  const body = h("div", { class: "beside" }, report, list);
+  const body = h("div", { class: "with-edits" }, report, list);
   const page = h("div", { class: "reports", tabindex: -1 }, h("div", {}, versions, body));
   state.watch(["against"], () => fill(versions, others.length > 0 && versionControls()));
   state.watch(["against", "edit", "diff", "diff_page"], () => page.scrollTo(0, 0));
