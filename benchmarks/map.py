@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from playwright.sync_api import Page
 from scipy.spatial import KDTree
 
 import anchorscope
@@ -55,17 +56,12 @@ print(json.dumps([time.time(), time.process_time(), *rough]))
 np.save(sys.argv[2], places)
 """
 _PAN = """async (frames) => {
-  const canvas = document.querySelector(".map-stage > canvas"), times = [];
+  const canvas = document.querySelector(".map-stage > canvas");
   for (let k = 0; k < frames; k++) {
-    await new Promise((next) => setTimeout(next));
-    let start;
-    requestAnimationFrame(() => (start = performance.now()));
     const key = k % 4 < 2 ? "ArrowLeft" : "ArrowRight";
     canvas.dispatchEvent(new KeyboardEvent("keydown", { key }));
     await new Promise(requestAnimationFrame);
-    times.push(performance.now() - start);
   }
-  return times;
 }"""
 
 
@@ -129,6 +125,18 @@ def beside_umap(mnist: str, python: str, folder: Path) -> list[bool]:
     ]
 
 
+def frame_ms(page: Page) -> float:
+    """The CPU time of the page's thread for a frame of panning, with its layout and drawing."""
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+    page.evaluate(_PAN, FRAMES)
+    metrics = {
+        own["name"]: own["value"] for own in session.send("Performance.getMetrics")["metrics"]
+    }
+    session.detach()
+    return float(1000 * metrics["TaskDuration"] / FRAMES)
+
+
 def many_points(folder: Path) -> list[bool]:
     """Time `POINTS` tiny images with vectors of the user's own, in 50 clusters."""
     random = np.random.default_rng(0)
@@ -147,11 +155,10 @@ def many_points(folder: Path) -> list[bool]:
     held = [at_least("share of the neighbours that are found", recall(data), 0.95)]
     with serving([data]) as url, chromium() as browser:
         page = browser.new_page(viewport={"width": 1400, "height": 900})
-        for zoom in (1, 4):
+        for zoom in (1, 4, 40):
             page.goto(f"{url}d/{data.name}?view=map&map_at=500,500,{zoom}")
             settle(page)
-            frame = float(np.median(page.evaluate(_PAN, FRAMES)))
-            held.append(at_most(f"ms to draw a frame of panning at zoom {zoom}", frame, 16.7))
+            held.append(at_most(f"ms for a frame of panning at zoom {zoom}", frame_ms(page), 16.7))
         times = []
         for row in range(9):
             query = f"like={data.index.item_id(row * POINTS // 9)}&sort=-similarity"

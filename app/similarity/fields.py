@@ -51,19 +51,23 @@ class _Similarity(NumberField):
         return replace(self, level="object") if "like_object" in context.settings else self
 
     def sort_values(self, context: Context) -> NDArray[Any]:
-        key = "similarity", context.workspace.key, _example(context)
-        return context.workspace.cache.get(
-            key, lambda report: _ranks(replace(context, progress=report)), context.progress
+        workspace, (level, row) = context.workspace, _example(context)
+        return workspace.cache.get(
+            ("similarity", workspace.key, level, row),
+            lambda report: _ranks(similarities_to(workspace, level, row, report), row),
+            context.progress,
         )
 
 
-def _ranks(context: Context) -> NDArray[np.int16]:
+def _ranks(cosines: Vectors, example: int) -> NDArray[np.int16]:
     """Numpy sorts 16 bits ten times as fast. The nearest keep their exact order in them."""
-    cosines = np.nan_to_num(_similarity(context), copy=False, nan=-1.05)
+    cosines = np.fmax(cosines, np.float32(-1.05))
     ranks = (cosines * _STEPS).astype(np.int16)
-    cosines[_example(context)[1]] = 2  # before its copies
-    best = np.argpartition(-cosines, min(_RANKED, len(cosines)) - 1)[:_RANKED]
-    ranks[best[np.lexsort((best, -cosines[best]))]] = _STEPS + _RANKED - np.arange(len(best))
+    ranks[example], cosines[example] = _STEPS, 2  # before its copies
+    count = min(_RANKED, len(ranks))
+    best = np.flatnonzero(ranks >= np.partition(ranks, -count)[-count])
+    best = best[np.argsort(-cosines[best], kind="stable")[:count]]
+    ranks[best] = _STEPS + _RANKED - np.arange(count)
     return ranks
 
 

@@ -39,6 +39,19 @@ def test_the_filter_dims_the_rest_and_zooming_shows_thumbnails(show, dots):
     assert [shown(tab, tab.colour(name)) > 0 for name in "012"] == [False, True, False]
 
 
+def test_panning_there_and_back_gives_the_same_picture(show, dots):
+    tab = show(dots, "view=map&map_at=500,500,1.1")
+    box, mouse = tab.page.locator(CANVAS).bounding_box(), tab.page.mouse
+    before = tab.pixels(CANVAS)
+    mouse.move(box["x"] + 5, box["y"] + 5)
+    mouse.down()
+    for x, y in (205, 155), (5, 5):  # so that dots leave the canvas, and come back
+        mouse.move(box["x"] + x, box["y"] + y, steps=10)
+        tab.settle()
+        assert (tab.pixels(CANVAS) != before).any(2).mean() > 0.005 or x == 5
+    np.testing.assert_array_equal(tab.pixels(CANVAS), before)
+
+
 def test_a_lasso_around_a_cluster_selects_its_class(show, dots):
     tab = show(dots, "view=map")
     box, mouse = tab.page.locator(CANVAS).bounding_box(), tab.page.mouse

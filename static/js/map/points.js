@@ -1,7 +1,6 @@
 // The map's points, sorted into a grid of cells so that only those in view are visited.
 //
-// They are painted straight into pixels. The more are in view the smaller each is, so a frame
-// takes about the same time at any zoom, with or without a graphics card.
+// They are painted straight into pixels, which needs no graphics card.
 
 import { clamp } from "anchorscope/core/numbers.js";
 
@@ -18,7 +17,6 @@ const CELLS = 1 << (16 - CELL_BITS);
 const SCATTER = 2_147_483_647; // a prime, whose multiples visit the rows in no order
 const [SQUARES, SAMPLED, MOST_NAMED] = [12, 30_000, 24]; // for naming groups on the map
 const CLUSTER = (2 * EXTENT) / SQUARES; // how far one reaches from its densest square
-const INK = 0.14; // the share of the canvas that the points would cover if none overlapped
 
 /** Some of the rows, by cell, each with its place and its pixel. */
 class Layer {
@@ -102,27 +100,32 @@ export class Points {
   }
 
   /**
+   * About how many points are in a rectangle.
+   * @param {Rect} rect
+   */
+  countIn(rect) {
+    const spans = [this.#dimmed, this.#selected].flatMap((layer) => layer.spans(rect));
+    return spans.reduce((total, [from, to]) => total + to - from, 0);
+  }
+
+  /**
    * Paint the points of a part of the map over a whole image, those that are left out first.
    * @param {ImageData} image
-   * @param {Rect} view
-   * @param {{dimmed: number, opacity: number, largest: number}} style The largest radius is in pixels.
+   * @param {Point} corner The image's, in whole pixels from the map's.
+   * @param {number} scale Pixels for each unit of the map.
+   * @param {{dimmed: number, opacity: number, radius: number}} style
    */
-  paint({ data, width, height }, view, { dimmed, opacity, largest }) {
+  paint({ data, width, height }, { x: left, y: top }, scale, { dimmed, opacity, radius }) {
     const pixels = new Int32Array(data.buffer);
-    const layers = [this.#dimmed, this.#selected];
-    const visible = layers
-      .flatMap((layer) => layer.spans(view))
-      .reduce((total, [from, to]) => total + to - from, 1);
-    const radius = Math.min(Math.sqrt((INK * width * height) / visible / Math.PI), largest);
+    const view = { x: left / scale, y: top / scale, w: width / scale, h: height / scale };
     const { offsets, weights, reach } = disc(radius, width, opacity);
-    const scale = (UNIT * width) / view.w;
-    const [left, top] = [view.x / UNIT, view.y / UNIT];
-    for (const layer of layers) {
+    const step = UNIT * scale;
+    for (const layer of [this.#dimmed, this.#selected]) {
       const { xs, ys, colours } = layer;
       for (const [from, to] of layer.spans(view)) {
         for (let at = from; at < to; at++) {
-          const x = ((xs[at] - left) * scale) | 0;
-          const y = ((ys[at] - top) * scale) | 0;
+          const x = ((xs[at] * step) | 0) - left;
+          const y = ((ys[at] * step) | 0) - top;
           if (x <= reach || y <= reach || x >= width - reach || y >= height - reach) continue;
           const colour = colours[at] || dimmed;
           for (let k = 0, centre = y * width + x; k < offsets.length; k++) {
@@ -234,7 +237,7 @@ function disc(radius, width, opacity) {
   const [offsets, weights] = /** @type {number[][]} */ ([[], []]);
   for (let y = -reach; y <= reach; y++) {
     for (let x = -reach; x <= reach; x++) {
-      const cover = Math.min(Math.max(radius, 0.5) + 0.5 - Math.hypot(x, y), 1);
+      const cover = Math.min(radius + 0.5 - Math.hypot(x, y), 1);
       if (cover < 0.15) continue;
       offsets.push(y * width + x);
       weights.push(256 * cover * opacity);

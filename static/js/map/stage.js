@@ -15,6 +15,7 @@ import { ThumbnailQueue } from "anchorscope/core/thumbnails.js";
 import { Latest, oncePerFrame } from "anchorscope/core/timing.js";
 import { smoothsAt, strokeWith } from "anchorscope/draw/canvas.js";
 import { pixelOf } from "anchorscope/map/colours.js";
+import { Dots } from "anchorscope/map/dots.js";
 import { EXTENT } from "anchorscope/map/points.js";
 import { listenForGestures } from "anchorscope/viewer/gestures.js";
 
@@ -61,8 +62,8 @@ export class MapStage {
   /** @type {(row: number) => {label: string, colour: string}} */
   #groupOf = () => ({ label: "", colour: "" });
   #camera = { x: EXTENT / 2, y: EXTENT / 2, zoom: 1 };
-  #image = new ImageData(1, 1);
-  #painted = ""; // what `#image` shows
+  #dots = new Dots();
+  #painted = ""; // what `#dots` shows
   /** @type {Cell[]} */
   #cells = [];
   /** @type {Point[] | null} */
@@ -264,15 +265,14 @@ export class MapStage {
     const ratio = Math.min(devicePixelRatio, 2);
     const [width, height] = [clientWidth, clientHeight].map((side) => Math.round(side * ratio));
     if (!width || !height) return;
-    if (width !== this.#image.width || height !== this.#image.height) {
+    if (width !== this.canvas.width || height !== this.canvas.height) {
       Object.assign(this.canvas, { width, height });
-      this.#image = new ImageData(width, height);
     }
     const style = getComputedStyle(this.element);
     const [view, scale, side] = [this.#view, this.#scale * ratio, this.#side];
     this.#paintDots(view, ratio, style);
     const ctx = context2d(this.canvas);
-    ctx.putImageData(this.#image, 0, 0);
+    ctx.drawImage(this.#dots.canvas, 0, 0);
     /** @param {Point} place */
     const onCanvas = ({ x, y }) => ({ x: (x - view.x) * scale, y: (y - view.y) * scale });
 
@@ -319,7 +319,7 @@ export class MapStage {
     this.#thumbnails.want(rows, this.#thumbnailKey, async (row, signal) =>
       bitmapOf(
         await this.#queue.file(
-          { item: String(row), object: null, prediction: null },
+          { item: String(row), object: null, prediction: null, box: null },
           THUMBNAIL_SIZE,
           signal,
         ),
@@ -338,15 +338,15 @@ export class MapStage {
    * @param {CSSStyleDeclaration} style
    */
   #paintDots(view, ratio, { backgroundColor, borderColor }) {
-    const [points, image] = [this.#points, this.#image];
-    const shown = JSON.stringify([view, image.width, image.height, backgroundColor]);
+    const [points, canvas] = [this.#points, this.canvas];
+    const shown = JSON.stringify([view, canvas.width, canvas.height, backgroundColor]);
     if (shown === this.#painted) return;
     this.#painted = shown;
     const isClose = points && points.selected < THUMBNAILS_UNDER * this.#camera.zoom ** 2;
     this.#cells = isClose ? points.mosaic(view, this.#side) : [];
-    new Int32Array(image.data.buffer).fill(pixelOf(backgroundColor));
     const [opacity, largest] = isClose ? [0.5, 2.5 * ratio] : [0.85, LARGEST_DOT * ratio];
-    points?.paint(image, view, { dimmed: pixelOf(borderColor), opacity, largest });
+    const [background, dimmed] = [backgroundColor, borderColor].map(pixelOf);
+    this.#dots.update(points, view, canvas, { background, dimmed, opacity, largest });
   }
 
   /** Say so where thumbnails hide other points. */
