@@ -56,7 +56,7 @@ def label_issues(
         if row["object_id"] is not None:
             place += f", object {row['object_id']}"
         elif row["bbox"]:
-            place += ", box [{:.0f}, {:.0f}, {:.0f}, {:.0f}]".format(*row["bbox"])
+            place += f", box {[round(each) for each in row['bbox']]}"
         say(f"{row['score']:.2f}  {row['kind']:14}  {place}: {row['evidence']}")
     if rest := len(suspects) - len(rows):
         say(f"… and {rest:,} more; --all lists them.")

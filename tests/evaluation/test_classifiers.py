@@ -142,6 +142,7 @@ def test_labels_alone(pets, tmp_path, name, content):
         ("empty.csv", "", "no rows"),
         ("twice.csv", "file,pred\n1.png,cat\n1.png,dog\n", "several rows are for image cat/1"),
         ("other.csv", "file,a,b\n1.png,x,y\n", r"columns \(a, b\)"),
+        ("gap.csv", "cat,dog\n" + "0.5,\n" * 6, "column dog has no numbers"),
         ("boxes.json", "[]", "one label per image"),
     ],
 )

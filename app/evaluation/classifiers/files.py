@@ -252,6 +252,8 @@ def _take_scores(columns: dict[str, Any], index: Index) -> Outputs:
     scores = np.empty((len(columns[next(iter(chosen))]), len(chosen)))
     for place, key in enumerate(chosen):
         scores[:, place] = _numbers(columns.pop(key))
+        if len(scores) and np.isnan(scores[:, place]).all():
+            raise DatasetError(f"its column {key[:40]} has no numbers. Fill it in, or remove it.")
     return Outputs(scores, list(chosen.values()))
 
 

@@ -224,6 +224,9 @@ def _usable(results: Results, items: Rows, categories: Rows) -> Rows:
 
 def _warnings(read: Predictions) -> Iterator[Finding]:
     covered, with_some = int(read.covered.sum()), np.count_nonzero(np.bincount(read.items))
+    if read.only_keypoints:  # a pose model says nothing of an image without a person
+        owners = read.index.object_items[np.isin(read.index.object_categories, read.categories)]
+        covered = int(read.covered[np.unique(owners)].sum())
     if not len(read):
         message = "The file holds no prediction, so every object is missed."
         yield Finding("no-predictions", "warning", message)
