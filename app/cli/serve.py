@@ -219,7 +219,7 @@ def _with_demo_runs(workspace: Workspace) -> Workspace:
     root = workspace.source.root
     files = [*root.glob("runs/*.npy"), *root.glob("predictions*.json")]
     for file in sorted(files, key=lambda own: own.stem):
-        workspace = with_results(workspace, file, name=file.stem)
+        workspace = with_results(workspace, file, name=file.name.removesuffix(".npy"))
     return workspace
 
 
