@@ -72,6 +72,7 @@ class Access:
     tickets: Tickets
     is_private: bool
     public: PublicUrl | None
+    has_notebook_proxy: bool  # which connects as the owner, and may leave no trace
     least_role: Callable[[Scope], Role]  # that the route of a request other than a GET takes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -86,7 +87,7 @@ class Access:
         """Return a refusal or a redirect, or None to let the request through."""
         path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
         safe = request.method in SAFE_METHODS
-        peer, is_direct = _peer(request), not is_forwarded(request)
+        peer, is_direct = _peer(request), not (is_forwarded(request) or self.has_notebook_proxy)
         # Another user may read a ticket and be quicker than the browser. Root could read the key
         # as well, and is who relays a browser's connection into WSL.
         may_redeem = is_direct and (peer.is_owner or peer.user == 0)
@@ -96,10 +97,16 @@ class Access:
                 return RedirectResponse(link, 303, _NO_STORE)
             linked = [self.tokens.write]
 
-        is_owner = self.is_private and is_direct and peer.is_owner
+        # The key is in the notebook's file, so it counts only from the owner's own proxy. A machine
+        # of Colab's has no other user.
+        notebook = getattr(request.state, "notebook", None)
+        is_own = bool(notebook and (peer.is_owner or notebook.is_colab)) or (
+            is_direct and peer.is_owner
+        )
+        is_owner = self.is_private and is_own
         given = [*linked, *_bearer_tokens(request)]
         role = request.state.role = Role.WRITER if is_owner else self._role(request, given)
-        request.state.is_owner = is_direct and peer.is_owner and role is Role.WRITER
+        request.state.is_owner = is_own and role is Role.WRITER
         # Only the user who started a private server has its token.
         request.state.is_host = request.state.is_owner or (self.is_private and role is Role.WRITER)
 

@@ -113,7 +113,7 @@ def create_app(
     """Return the explorer for some datasets.
 
     `host` is the address that the server will listen on. If that is loopback and there is no
-    `public_url`, the user who runs it needs no token: only the key of a `notebook`, if one is given.
+    `public_url`, the user who runs it needs no token, but only the key of any `notebook`.
     """
     workspaces = [each if isinstance(each, Workspace) else each.workspace for each in datasets]
     public = None if public_url is None else PublicUrl.parse(public_url)

@@ -62,9 +62,12 @@ class Guard:
         await (refused or self._app)(scope, receive, send_with_headers)
 
     def _refusal(self, request: Request) -> Response | None:
-        if self._local_only and not _is_local(request):
+        has_key = hasattr(request.state, "notebook")  # and a proxy whose address is not known
+        if self._local_only and not (has_key or _is_local(request)):
             return refusal(request, _NOT_LOCAL, 400)
         origin = f"{request.scope['scheme']}://{request.headers.get('host', '')}"
+        if has_key:
+            origin = request.headers.get("origin", origin)
         if request.method not in SAFE_METHODS and not _comes_from(request, origin):
             message = (
                 f"Another site may not change anything here. Use the page at {origin}"

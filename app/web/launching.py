@@ -1,7 +1,6 @@
 """The explorer, served from a running program or a notebook."""
 
 import atexit
-import html
 import os
 import threading
 import warnings
@@ -38,10 +37,10 @@ class Explorer:
     started it gets in without `token`, which is not shown, since a notebook's file keeps what is.
     """
 
-    def __init__(self, url: str, token: str, height: int, running: ExitStack) -> None:
+    def __init__(self, url: str, token: str, frame: str, running: ExitStack) -> None:
         self.url = url
         self.token = token
-        self._height = height
+        self._frame = frame
         self._running = running
         self._stopped = threading.Event()
         atexit.register(self.stop)
@@ -69,14 +68,7 @@ class Explorer:
         return f"<Explorer{state} at {self.url}>"
 
     def _repr_html_(self) -> str | None:
-        if self._stopped.is_set():
-            return None
-        url = html.escape(self.url)
-        return (
-            f'<iframe src="{url}" title="Anchorscope" allow="clipboard-write; fullscreen" '
-            f'style="width: 100%; height: {self._height}px; border: 0"></iframe>'
-            f'<a href="{url}" target="_blank" rel="noopener">Open in a new tab</a>'
-        )
+        return None if self._stopped.is_set() else self._frame
 
 
 def launch(
@@ -89,6 +81,7 @@ def launch(
     name: str | None = None,
     port: int | None = None,
     height: int = 720,
+    proxy: str | bool = True,
 ) -> Explorer:
     """Serve the explorer on loopback, in the background. A notebook shows the result inline.
 
@@ -102,18 +95,22 @@ def launch(
         name: The dataset's name in links, which its flags and views are saved under.
         port: The port to listen on. By default it is 8642, or a free one if that is busy.
         height: The height of the frame in a notebook, in pixels.
+        proxy: The address at which the browser reaches a port of this machine, such as
+            "/user/me/proxy/{port}". True finds that of Jupyter, Colab or code-server.
 
     Returns:
         The running server, with its `url`. A script calls its `wait` to keep it up.
     """
     # Imported here so that naming this function does not load the web framework.
     from .application import create_app
+    from .notebooks import find_proxy, frame_html
     from .server import serving_in_background
 
     height = whole(height, "height")
     if port is not None and port not in range(65_536):
         raise AnchorscopeError(f"port is {port!r}. Give a whole number from 0 to 65535.")
     check_name(name)
+    notebook = find_proxy(proxy)
     opened = _opened(data, labels, classes, images, channels)
     # The recipes go into the link, where the user can change them.
     kept = tuple(each for each in opened.attachments if not isinstance(each, Recipes))
@@ -126,14 +123,18 @@ def launch(
         )
         warnings.warn(message, stacklevel=2)
 
-    app = create_app([served])
+    app = create_app([served], notebook=notebook)
     with ExitStack() as running:
         running.callback(app.state.catalogue.stop_models)
         root = running.enter_context(serving_in_background(app, port))
         if served.index.has_objects:
             running.enter_context(compiling_in_background())
-        url = f"{root}d/{quote(served.name, safe='')}?{urlencode(pairs, safe=',/')}"
-        return Explorer(url.removesuffix("?"), app.state.write_token, height, running.pop_all())
+        root = root.rstrip("/") + (notebook.mount if notebook else "")
+        url = f"{root}/d/{quote(served.name, safe='')}?{urlencode(pairs, safe=',/')}".removesuffix(
+            "?"
+        )
+        frame = frame_html(url, notebook, height)
+        return Explorer(url, app.state.write_token, frame, running.pop_all())
 
 
 def _opened(

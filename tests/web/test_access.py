@@ -111,6 +111,26 @@ def test_the_read_only_token_is_refused_every_write(client, tokens):
     assert allowed == [("POST", "api/recipe/import")]
 
 
+@pytest.mark.usefixtures("own_home")
+def test_the_review_token_is_refused_every_write_that_is_not_marked(data):
+    app = create_app([data], host="0.0.0.0")
+    app.post("/api/new")(lambda: "done")
+    client = TestClient(app, headers=bearer(app.state.review_token))
+    allowed = [route for route in writes(app) if client.request(*route).status_code != 403]
+    assert ("POST", "api/new") in writes(app)
+    assert [(method, path.removeprefix("api/datasets/pets/")) for method, path in allowed] == [
+        ("DELETE", "flags"),
+        ("DELETE", "flags/selection"),
+        ("PATCH", "flags"),
+        ("POST", "deletions/1/undo"),
+        ("POST", "flags"),
+        ("POST", "flags/replies"),
+        ("POST", "flags/selection"),
+        ("POST", "api/recipe/import"),
+    ]
+    assert app.state.write_token not in client.get("d/pets").text
+
+
 def test_the_read_only_token_reads(client, tokens):
     client.headers.update(bearer(tokens.read))
     assert len(client.get("api/datasets/pets/tiles").json()) == 4
@@ -217,7 +237,7 @@ def test_only_a_loopback_server_may_be_framed_by_a_notebook(data, browser, token
         return response.headers["content-security-policy"].partition("frame-ancestors ")[2].split()
 
     local = TestClient(create_app([data]), "http://localhost")
-    assert {urlsplit(each).hostname for each in framers(local.get("/"))[1:]} == {
+    assert {urlsplit(each).hostname for each in framers(local.get("/"))[1:-2]} == {
         "localhost",
         "127.0.0.1",
     }
