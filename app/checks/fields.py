@@ -37,13 +37,14 @@ class _FindingField(TagField):
         return tuple(map(as_word, split_commas(texts)))
 
     def version(self, context: Context, values: Values) -> Hashable:
-        return _report(context, values).serial
+        return report_for(context, values).serial
 
     def tagged(self, context: Context, values: Values) -> tuple[Rows, Rows]:
-        return _report(context, values).rows(values)
+        return report_for(context, values).rows(values)
 
 
-def _report(context: Context, kinds: Values) -> Report:
+def report_for(context: Context, kinds: Values) -> Report:
+    """Return a report that is deep enough for some codes or severities."""
     about_pixels = {*FILE_FAULTS, *COPIES, *SEVERITIES}.intersection(kinds)
     depth = "images" if about_pixels else "annotations"
     report = report_on(context.workspace, depth, context.progress)  # type: ignore[arg-type]

@@ -82,7 +82,12 @@ def _draw(sheet: Image.Image, sample: Sample, layer: int, decode: Decode, zoom: 
 
 
 def shown_sample(workspace: Workspace, sample: Sample) -> Encoded:
-    """Return a sample for the browser. An image that cannot be read is hatched."""
+    """Return a sample for the browser."""
+    return encode(sample_image(workspace, sample, _MAX_SHOWN_SIDE))
+
+
+def sample_image(workspace: Workspace, sample: Sample, max_side: int) -> Image.Image:
+    """Draw a sample. An image that cannot be read is hatched."""
 
     def decode(item: int, scale: float) -> Image.Image:
         source = SourceImage(workspace, item)
@@ -93,5 +98,5 @@ def shown_sample(workspace: Workspace, sample: Sample) -> Encoded:
         ground = Image.new("RGBA", size_wh, (shade, shade + 2, shade + 8))
         return Image.alpha_composite(ground, placeholder(size_wh, ""))
 
-    zoom = min(1, _MAX_SHOWN_SIDE / max(sample.transform.image_wh))
-    return encode(render_sample(sample, decode, zoom))
+    zoom = min(1, max_side / max(sample.transform.image_wh))
+    return render_sample(sample, decode, zoom)

@@ -143,7 +143,7 @@ class StoredFlags:
         if on_objects:
             return np.isin(self.objects, rows)
         if boxes is None:
-            return np.isin(self.items, rows) & (self.objects == NOWHERE)
+            return np.asarray(np.isin(self.items, rows) & (self.objects == NOWHERE))
         wanted = set(zip(rows.tolist(), map(_box_text, boxes), strict=True))
         own = zip(self.items.tolist(), (flag.own_box for flag in self.flags), strict=True)
         return np.array([each in wanted for each in own], np.bool_)

@@ -5,6 +5,7 @@ import { currentPage, state } from "anchorscope/core/context.js";
 import { byId } from "anchorscope/core/dom.js";
 import { capitalised } from "anchorscope/core/format.js";
 import { listenForKeys } from "anchorscope/core/keys.js";
+import { watchSaved } from "anchorscope/saved/store.js";
 import { followBrowserReload, mountBanners, reportUnknownKeys } from "anchorscope/shell/banners.js";
 import { watchInapplicableFilters } from "anchorscope/shell/inapplicable-filters.js";
 import { mountPages } from "anchorscope/shell/pages.js";
@@ -23,6 +24,7 @@ await new Promise((resolve) => {
   browse.drawn.then(resolve);
 });
 followBrowserReload();
+watchSaved();
 const { mountScreens } = await import("anchorscope/shell/screens.js");
 mountScreens(browse);
 reportUnknownKeys(byId("banners"));

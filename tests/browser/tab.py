@@ -40,7 +40,7 @@ class Tab:
     def allow_refusal(self):
         """A refused request is on the console, whatever the page does about it."""
         self.settle()
-        self.errors[:] = [error for error in self.errors if "status of 40" not in error]
+        self.errors[:] = [error for error in self.errors if "status of 4" not in error]
 
     @property
     def url(self):

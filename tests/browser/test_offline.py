@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import shutil
 import zlib
 
 import numpy as np
@@ -14,7 +15,9 @@ from anchorscope.anchors.heatmap import Scope, best_planes, heatmap
 from anchorscope.exports.offline.page import Embedder
 from anchorscope.saved.flags import add_flags
 from tests.browser.test_sharing import MARKUP
-from tests.samples import write_mnist
+from tests.evaluation.runs import two_runs
+from tests.samples import ids, write_mnist
+from tests.saved.saving import write_split
 
 RECIPE = "py-faster-rcnn"  # whose border rule leaves some anchors out of the heatmap
 
@@ -180,3 +183,96 @@ def test_past_the_limit_it_is_refused_not_cut(coco, tmp_path, monkeypatch):
     with pytest.raises(anchorscope.AnchorscopeError, match="selects 4 images"):
         anchorscope.export(coco.open(), tmp_path / "all.html")
     assert not (tmp_path / "all.html").exists()
+
+
+ANSWERS = """async ([query, mode]) => {
+  const { source } = await import("anchorscope/core/context.js");
+  const params = new URLSearchParams(query);
+  const tiles = await source.tiles(params, { mode, start: 0, count: 1000, caption: null });
+  return tiles.map(({ item, object, prediction, window, predicted, predicted_class }) => [
+    [item, object, prediction, window, predicted_class],
+    [predicted, predicted?.baseline].map((own) => own?.predictions.map((p) => [p.id, p.outcome])),
+  ]);
+}"""
+
+
+def test_two_runs_list_and_count_as_on_the_server(tmp_path, offline, show):
+    file, runs = two_runs(tmp_path / "bugs", 3)
+    data = anchorscope.open(file, predictions=runs)
+    [page] = anchorscope.export(data.where("score=0.2&iou=0.6"), tmp_path / "runs.html")
+    tabs = offline(page), show(data, "score=0.2&iou=0.6")
+    for query in (
+        "outcome=wrong-class",
+        "outcome=false-positive&category=bee&size=medium",
+        "outcome=missed,true-positive&category=ant",
+        "outcome=broken",
+        "outcome=new-false-positive",
+    ):
+        for mode in ("images", "objects"):
+            asked = [f"{query}&score=0.2&iou=0.6", mode]
+            ours, theirs = (tab.page.evaluate(ANSWERS, asked) for tab in tabs)
+            assert ours
+            assert ours == theirs, asked
+    ours, theirs = (tab.page.locator(".outcomes .tally").all_text_contents() for tab in tabs)
+    assert ours == theirs
+
+
+def test_a_file_of_wrong_classes_opens_at_their_crops(tmp_path, offline):
+    file, runs = two_runs(tmp_path / "bugs", 3)
+    wrong = anchorscope.open(file, predictions=runs).where("outcome=wrong-class")
+    [page] = anchorscope.export(wrong, tmp_path / "wrong.html", mode="objects")
+    count = anchorscope.outcomes(wrong)["outcome"].to_pylist().count("wrong-class")
+    tab = offline(page)
+    expect(tab.page.locator(".browse .summary")).to_contain_text(f"{count} false positives")
+    tab.press("ArrowRight", "Enter", "ArrowRight")
+    expect(tab.page.locator(".position")).to_have_text(f"2 of {count}")
+    details = tab.page.locator(".prediction-details")
+    expect(details).to_contain_text("but names another category")
+    expect(details).to_contain_text("Baseline")
+
+
+def test_a_classifiers_runs_are_in_the_file(demo, tmp_path, offline):
+    files = {name: demo / "demo-digits" / "runs" / f"{name}.npy" for name in ("baseline", "new")}
+    data = anchorscope.open(demo / "demo-digits", predictions=files)
+    fours = np.array(data.items["category"].to_pylist()) == "4"
+    old, new = (np.load(file).argmax(axis=1)[fours] for file in files.values())
+    [page] = anchorscope.export(data.where("category=4"), tmp_path / "fours.html")
+    wanted = {"outcome=fixed": (old != 4) & (new == 4), "wrong=true&predicted=9": new == 9}
+    for query, mask in wanted.items():
+        tab = offline(page, query)
+        expect(tab.page.locator(".summary b")).to_have_text(str(mask.sum()))
+    tab.press("ArrowRight", "Enter")
+    expect(tab.page.locator(".top-classes")).to_have_count(2)
+    expect(tab.page.locator(".top-classes .name").first).to_have_text("9")
+
+
+def test_both_images_of_a_pair_are_in_the_file(tmp_path, offline):
+    folder = write_split(tmp_path / "train", 1)
+    shutil.copy(folder / "000002.png", folder / "000005.png")
+    copies = anchorscope.open(folder).where("finding=duplicate-image")
+    assert ids(copies.items) == ["5"]
+    [page] = anchorscope.export(copies, tmp_path / "pair.html")
+    assert str(tmp_path) not in contents(page)
+    tab = offline(page, "item=5")
+    expect(tab.page.locator(".image-details")).to_contain_text("the other one is 000002.png")
+    tab.page.get_by_role("link", name="Open the other image").click()
+    expect(tab.page.locator(".position")).to_have_text("1 of 2")
+
+
+def test_the_training_samples_of_the_view_are_in_the_file(demo_url, visit, offline, tmp_path):
+    view = "id=1&item=1&object=6&recipe=ultralytics-yolo11&epochs=2&simulation_seed=4"
+    served = visit(f"{demo_url}demo-scenes?{view}&training_sample=first&layers=boxes,heatmap")
+    served.settle().click("Share")
+    with served.page.expect_download() as download:
+        served.button("One HTML file", exact=False).click()
+    download.value.save_as(file := tmp_path / "samples.html")
+    served.press("Escape")
+    tab = offline(file)
+    for _ in range(4):
+        assert tab.view["training_sample"] == served.view["training_sample"]
+        for part in (".in-training h3", ".sample-position", ".sample-images", ".explanation"):
+            shown = served.page.locator(part).all_text_contents()
+            assert tab.page.locator(part).all_text_contents() == shown
+        assert tab.pixels(".stage").std() > 20
+        for each in (tab, served):
+            each.press(".")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 
+import numpy as np
 from PIL import Image
 
 from ...anchors.attached import assign_in
@@ -10,14 +11,17 @@ from ...anchors.audit.analysis import Recipes, audit_of
 from ...anchors.audit.runs import Audit
 from ...anchors.heatmap import Scope
 from ...anchors.image_view import AssignmentView, HeatmapView, assignment_view
-from ...anchors.result import Explanation
+from ...anchors.result import AssignmentResult, Explanation
 from ...anchors.verdicts import CAUSES, VERDICTS
 from ...browse.item import ItemView, annotations_view
 from ...browse.page import data_url
+from ...checks.view import FindingView
 from ...core.packing import Packed, finite, pack
 from ...core.selection import Selection
 from ...errors import DatasetError
-from ...render.thumbnails import crop_window
+from ...evaluation.classifiers.view import PredictedClass, predicted_class, top_classes
+from ...evaluation.view import predicted
+from ...render.thumbnails import crop_window, window_around
 from ...saved.flags import ANY_FLAG
 from ...saved.listing import FlagEntry, flags_of_item
 from ...storage.thumbnails import Window, encode, scaled_size
@@ -45,6 +49,15 @@ class ObjectFacts:
 
 
 @dataclass(frozen=True)
+class FalsePositive:
+    """One that passed the filter. The image's `predicted` has the rest of it."""
+
+    id: str
+    window: Window
+    place: int  # in the order of the export
+
+
+@dataclass(frozen=True)
 class Lab:
     """An image's assignment, as the viewer asks for it."""
 
@@ -62,28 +75,52 @@ class EmbeddedImage:
     objects: list[ObjectFacts]
     lab: Lab | None
     flags: list[FlagEntry]  # only if the filter is by flag: notes may not be for other eyes
+    false_positives: list[FalsePositive]
+    predicted_class: PredictedClass | None
 
 
-def embed_image(selection: Selection, item: int) -> EmbeddedImage:
-    """Gather what the page holds of an image: not its folder or findings, which can name paths."""
-    index = selection.index
-    image = _image_url(selection.workspace, item)
-    view = annotations_view(selection, item)
+def embed_image(selection: Selection, item: int, findings: list[FindingView]) -> EmbeddedImage:
+    """Gather what the page holds of an image. Its folder is left out."""
+    index, workspace = selection.index, selection.workspace
+    image = _item_url(workspace, item)
+    view = replace(
+        annotations_view(selection, item),
+        findings=findings,
+        predicted=predicted(selection, item),
+        top_classes=top_classes(workspace, item),
+    )
     if image is None:
         view = replace(view, image_problems=[_MISSING])
     labels = selection.query.values_of("flag")
     flags = flags_of_item(selection.workspace, item) if labels else []
     flags = [flag for flag in flags if ANY_FLAG in labels or flag.label in labels]
     if not index.has_objects:  # a class's folder is no local path, so the file's name stays whole
-        return EmbeddedImage(view, image, [], None, flags)
-    if view.file_name:  # a Windows path splits at both kinds of slash
-        view = replace(view, file_name=PureWindowsPath(view.file_name).name)
+        return EmbeddedImage(view, image, [], None, flags, [], predicted_class(workspace, item))
+    view = replace(view, file_name=bare_name(view.file_name))
     audit = audit_of(selection.workspace)
     facts = [_facts(selection.workspace, audit, row) for row in index.objects_of(item).tolist()]
-    return EmbeddedImage(view, image, facts, _lab(selection.workspace, item), flags)
+    lab = lab_of(assign_in(workspace, item, Recipes.of(workspace).recipe))
+    return EmbeddedImage(view, image, facts, lab, flags, _false_positives(selection, item), None)
 
 
-def _image_url(workspace: Workspace, item: int) -> str | None:
+def bare_name(path: str | None) -> str | None:
+    return path and PureWindowsPath(path).name  # which splits at both kinds of slash
+
+
+def _false_positives(selection: Selection, item: int) -> list[FalsePositive]:
+    if not (run := selection.workspace.predictions):
+        return []
+    rows = selection.false_positives
+    owners = selection.workspace.cache.get(("owners", selection.serial), lambda _: run.items[rows])
+    return [
+        FalsePositive(
+            str(run.numbers[rows[k]]), window_around(run.index, item, run.boxes_xywh[rows[k]]), k
+        )
+        for k in np.flatnonzero(owners == item).tolist()
+    ]
+
+
+def _item_url(workspace: Workspace, item: int) -> str | None:
     """Images as small as CIFAR's keep their exact pixels. Photos are compressed."""
     size_wh = workspace.index.size_wh(item)
     scale = min(1, PHOTO_SIDE / max(size_wh))
@@ -94,14 +131,17 @@ def _image_url(workspace: Workspace, item: int) -> str | None:
     is_large = workspace.index.pixels is None and max(size_wh) > EXACT_SIDE
     if is_photo := workspace.index.has_objects or is_large:
         image = image.resize(scaled_size(size_wh, scale), Image.Resampling.LANCZOS)
+    return image_url(image, is_photo)
+
+
+def image_url(image: Image.Image, is_photo: bool) -> str:
     for quality in _QUALITIES if is_photo else [None]:
         if len((encoded := encode(image, quality)).content) <= PHOTO_BYTES:
             break
     return data_url(encoded.content, encoded.media_type)
 
 
-def _lab(workspace: Workspace, item: int) -> Lab:
-    result = assign_in(workspace, item, Recipes.of(workspace).recipe)
+def lab_of(result: AssignmentResult) -> Lab:
     view = assignment_view(result, None, Scope(), None)
     planes = result.assignment.inputs.scorer.taking_part
     return Lab(

@@ -79,7 +79,8 @@ async def get_export(
 @router.get("/export/html/size", openapi_extra=TAKES_QUERY)
 async def get_html_size(request: Request, selected: LazySelection) -> int:
     """The bytes that the HTML file would take, estimated."""
-    return await run_long(request, lambda progress: Embedder(selected(), progress).estimated_size())
+    page = Options(view=request.url.query)
+    return await run_long(request, lambda told: Embedder(selected(), told, page).estimated_size())
 
 
 @router.get("/export/subset/objects", openapi_extra=TAKES_QUERY)

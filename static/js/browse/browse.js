@@ -72,13 +72,13 @@ export function mountBrowse(root) {
   );
 
   const latest = new Latest();
-  state.watchQuery(["mode", "page", "caption"], load);
+  state.watchQuery(["mode", "page", "caption"], () => load());
   onSavedChange(() => {
     grid.store.revision += 1;
-    load();
+    load(true);
   });
 
-  function load() {
+  function load(isRefresh = false) {
     const query = state.query;
     const mode = gridMode();
     root.ariaBusy = String(currentPage() === "browse");
@@ -91,9 +91,11 @@ export function mountBrowse(root) {
       (selection) => {
         for (const part of [bar, categories, otherFacets, outcomes]) part?.show(selection);
         root.classList.remove("uncounted");
-        cursor.moveTo(null);
-        if (document.activeElement === document.body) grid.element.focus({ preventScroll: true });
-        grid.show(selection, query, mode);
+        if (!(isRefresh && grid.refresh(selection, query, mode))) {
+          cursor.moveTo(null);
+          if (document.activeElement === document.body) grid.element.focus({ preventScroll: true });
+          grid.show(selection, query, mode);
+        }
         const empty = !tileCount(selection);
         const why = selection.items
           ? "These images have no objects."
@@ -120,7 +122,7 @@ export function mountBrowse(root) {
       state.adjust({ sort: null, seed: null, caption: null }); // these may be what was refused
     };
     const actions = [
-      button("Try again", load),
+      button("Try again", () => load()),
       (state.query.size > 0 || state.get("caption") !== null) && button("Clear filters", reset),
     ];
     fill(message, stateMessage("This view cannot be shown", error.message, actions));

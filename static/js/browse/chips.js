@@ -24,7 +24,7 @@ import {
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
 import { kindName } from "anchorscope/findings/names.js";
 import { causeName } from "anchorscope/lab/verdict.js";
-import { outcomeName } from "anchorscope/predictions/outcomes.js";
+import { outcomeName } from "anchorscope/predictions/kinds.js";
 import {
   LOSSES,
   namesCandidates,

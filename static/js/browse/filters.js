@@ -3,7 +3,7 @@
 import { dataset, gridMode, state } from "anchorscope/core/context.js";
 import { namesIn, opposite, splitValues } from "anchorscope/core/query.js";
 import { cleared, toggled } from "anchorscope/core/state.js";
-import { FALSE_KINDS, familyOf } from "anchorscope/predictions/outcomes.js";
+import { FALSE_KINDS, familyOf } from "anchorscope/predictions/kinds.js";
 
 /** @import { Selection } from "anchorscope/core/decode.js" */
 

@@ -66,10 +66,33 @@ export class Grid {
     }).observe(this.element);
     state.watch(["tile", ...(dataset.packed_shape ? ["layers"] : [])], () => this.#arrange());
     state.watch(["at"], () => this.#followUrl());
-    state.watch(["layers", "opacity"], () => {
-      for (const row of this.#rows.values()) row.unpainted = new Set(row.cells);
-      this.#redraw();
-    });
+    state.watch(["layers", "opacity"], () => this.#repaint());
+  }
+
+  #repaint() {
+    for (const row of this.#rows.values()) row.unpainted = new Set(row.cells);
+    this.#redraw();
+  }
+
+  /**
+   * If a selection has the same layout as the listed one, paint its tiles over those, so that
+   * nothing moves or blinks. Returns whether it has.
+   * @param {Selection} selection
+   * @param {URLSearchParams} query
+   * @param {string} mode
+   */
+  refresh(selection, query, mode) {
+    const old = this.#listed;
+    const isSame =
+      old?.mode === mode &&
+      String(old.query) === String(query) &&
+      this.layout?.count === tileCount(selection) &&
+      old.selection.aspects.every((aspect, k) => aspect === selection.aspects[k]);
+    if (!isSame) return false;
+    this.store.list(query, mode);
+    this.element.ariaBusy = "true";
+    this.#repaint();
+    return true;
   }
 
   /**

@@ -4,6 +4,7 @@ import { linesBelow, predictionLines, TAG_HEIGHT } from "anchorscope/browse/tile
 import { dataset, state } from "anchorscope/core/context.js";
 import { drawBoxMarkers } from "anchorscope/draw/box-markers.js";
 import { DARK, smoothsAt } from "anchorscope/draw/canvas.js";
+import { drawFlaggedBoxes, FLAG_COLOUR } from "anchorscope/draw/flagged.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
 import { rectOf } from "anchorscope/draw/rect.js";
 import { drawBoxes, drawMasks, drawPoses, inDrawingOrder } from "anchorscope/draw/shapes.js";
@@ -15,7 +16,6 @@ import { drawPredicted } from "anchorscope/predictions/draw.js";
 /** @import { ShapeStyle } from "anchorscope/draw/shapes.js" */
 
 export const WAITING = "rgb(128 132 142 / 0.13)";
-const FLAG_COLOUR = "#ffb224";
 const WRONG_COLOUR = "#b3202a";
 const RIGHT_COLOUR = "#30343d";
 const NAME_FROM = 84; // CSS pixels of a tile's side
@@ -55,7 +55,8 @@ export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
   ctx.imageSmoothingEnabled = smoothsAt(w / from.w);
   ctx.drawImage(bitmap, from.x, from.y, from.w, from.h, x, y, w, h);
 
-  if (tile.shapes.length || (tile.predicted && layers.has("predictions"))) {
+  const hasBoxes = tile.shapes.length || tile.flagged_boxes.length;
+  if (hasBoxes || (tile.predicted && layers.has("predictions"))) {
     ctx.save();
     ctx.beginPath();
     ctx.rect(x, y, w, h);
@@ -107,6 +108,7 @@ function paintOverlays(ctx, tile, layers, scale) {
   }
   drawBoxMarkers(ctx, shapes, rectOf(tile.window), style);
   drawPoses(ctx, shapes, style);
+  drawFlaggedBoxes(ctx, tile.flagged_boxes, style.line);
 }
 
 /**

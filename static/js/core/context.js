@@ -3,16 +3,20 @@
 import { HttpSource } from "anchorscope/core/source.js";
 import { cleared, MODEL_KEYS, RECIPE_KEYS, ViewState } from "anchorscope/core/state.js";
 
-/** @import { Checked, DatasetView, Offline, Permissions, PredictionsView, Setup } from "anchorscope/api.js" */
+/** @import { Checked, DatasetView, Offline, PageEdits, Permissions, PredictionsView, Setup } from "anchorscope/api.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
 
-/** @type {{root: string, dataset: DatasetView, setup: Setup, access: Permissions, checked?: Checked, offline?: Offline}} */
+/** @type {{root: string, dataset: DatasetView, setup: Setup, access: Permissions, checked?: Checked, edits?: PageEdits, revision?: string, offline?: Offline}} */
 const page = JSON.parse(document.getElementById("page")?.textContent ?? "");
 
-export const { root, dataset, setup, access, checked } = page;
+export const { root, dataset, setup, access, checked, edits } = page;
+/** Of the saved work, when the page was made. */
+export const savedRevision = page.revision;
 export const hasObjects = dataset.has_objects;
 /** False in an exported file, which has one recipe and nowhere to save anything. */
 export const hasServer = !page.offline;
+/** Whether training samples can be shown. An exported file has only those of its first view. */
+export const hasSamples = hasObjects && (page.offline?.has_samples ?? true);
 export const shownRun = dataset.runs.find((run) => run.is_shown);
 /** The run that it is compared with, if any. */
 export const baselineRun = dataset.runs.find((run) => run.is_baseline);
@@ -90,20 +94,21 @@ async function openOffline(offline) {
 }
 
 /**
- * The query that an exported file opens with. Its recipe is always the file's own.
+ * The query that an exported file opens with. Its recipe and thresholds are always its own.
  * @param {Offline} offline
  */
-function openingView({ view, recipe }) {
+function openingView({ view, settings }) {
   const pairs = [...new URLSearchParams(location.search || view)];
-  const own = pairs.filter(([key]) => !RECIPE_KEYS.includes(key));
-  return String(new URLSearchParams([...own, ...new URLSearchParams(recipe)]));
+  const fixed = new URLSearchParams(settings);
+  const own = pairs.filter(([key]) => !(RECIPE_KEYS.includes(key) || fixed.has(key)));
+  return String(new URLSearchParams([...own, ...fixed]));
 }
 
 /** The pages that this dataset has, in the masthead's order. */
 export const pageNames = [
   "browse",
   ...(hasObjects ? ["anchors"] : []),
-  ...(hasServer ? ["stats", "findings", "predictions", "views"] : []),
+  ...(hasServer ? ["stats", "findings", "predictions", "changes", "views"] : []),
 ];
 
 /** The page that the URL names, or Browse if this dataset has no such page. */

@@ -16,6 +16,7 @@ import { ThumbnailQueue } from "anchorscope/core/thumbnails.js";
  *   "audit/counts": Breakdown,
  *   "audit/comparison": Api.Comparison,
  *   "audit/sweep": Api.SweepView,
+ *   changes: Api.ChangesView,
  *   embedding: Api.EmbeddingView,
  *   map: number,
  *   "map/marks": Api.MapMarks,
@@ -60,7 +61,8 @@ export class HttpSource {
     const hasChoice = dataset.runs.length > 1;
     const predictions = run && (run.is_dropped || hasChoice) ? run.key : null;
     const baseline = hasChoice ? (other?.key ?? "none") : null;
-    this.#versions = { version: dataset.version, predictions, baseline, ...models };
+    const original = new URLSearchParams(location.search).get("original");
+    this.#versions = { version: dataset.version, original, predictions, baseline, ...models };
   }
 
   /**
@@ -112,6 +114,14 @@ export class HttpSource {
    */
   image(item, signal) {
     return this.#bitmap(this.#url("image", { item }), signal);
+  }
+
+  /**
+   * @param {URLSearchParams} view Names a training sample.
+   * @param {AbortSignal} [signal]
+   */
+  sampleImage(view, signal) {
+    return this.#bitmap(this.#url("training-sample.png", {}, view), signal);
   }
 
   /**

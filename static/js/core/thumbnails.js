@@ -24,8 +24,8 @@ export class ThumbnailQueue {
    * @param {AbortSignal} [signal]
    * @returns {Promise<Blob>}
    */
-  file({ item, object, prediction }, size, signal) {
-    const tile = { item, object, prediction };
+  file({ item, object, prediction, box }, size, signal) {
+    const tile = { item, object, prediction, box };
     const [first] = this.#waiting;
     const length = encodeURIComponent(tilesText([...this.#waiting, { tile }])).length;
     const full = this.#waiting.length === MOST_TILES || length > MOST_CHARACTERS;

@@ -10,7 +10,7 @@ import { clamp } from "anchorscope/core/numbers.js";
 import { cleared } from "anchorscope/core/state.js";
 import { kindTitle, NOUNS } from "anchorscope/findings/names.js";
 import { askAndFlag } from "anchorscope/saved/flags.js";
-import { canWrite } from "anchorscope/saved/store.js";
+import { canReview } from "anchorscope/saved/store.js";
 import { rawRecord } from "anchorscope/viewer/record.js";
 import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 
@@ -144,7 +144,7 @@ function exhibitRow({ finding, tiles, objects }) {
       "div",
       {},
       imageLink(tile, objects[k], findingFilter(finding.code, finding.object !== null)),
-      canWrite && flagButton(tile, objects[k], finding.code),
+      canReview && flagButton(tile, objects[k], finding.code),
     ),
   );
   return h(
@@ -173,10 +173,13 @@ function subjectName({ title }, object) {
  * @param {Tile} tile
  * @param {string | null} object
  * @param {string} code
+ * @param {number[]} [box] What to flag if there is no object.
  */
-export function flagButton(tile, object, code) {
-  const name = subjectName(tile, object);
+export function flagButton(tile, object, code, box) {
+  const isBox = box && object === null;
+  const name = `${isBox ? "the box in " : ""}${subjectName(tile, object)}`;
   const params = new URLSearchParams({ item: tile.item, ...(object === null ? {} : { object }) });
+  if (isBox) params.set("box", String(box));
   return iconButton(
     "flag",
     `Flag ${name}${tile.flagged ? " again" : ""}`,

@@ -8,7 +8,7 @@ import { count, counted } from "anchorscope/core/format.js";
 import { cleared } from "anchorscope/core/state.js";
 import { flagButton, imageLink, pager } from "anchorscope/findings/kinds.js";
 import { kindTitle } from "anchorscope/findings/names.js";
-import { canWrite } from "anchorscope/saved/store.js";
+import { canReview } from "anchorscope/saved/store.js";
 
 /** @import { SuspectsView, SuspectView } from "anchorscope/api.js" */
 /** @import { KindLink } from "anchorscope/findings/kinds.js" */
@@ -118,7 +118,13 @@ function suspectCard({ kind, evidence, object, tile }) {
         "div",
         {},
         imageLink(tile, object, issueFilter(kind), true),
-        canWrite && flagButton(tile, object, `${kind} ${tile.prediction}`),
+        canReview &&
+          flagButton(
+            tile,
+            object,
+            `${kind} ${tile.prediction}`,
+            tile.predicted?.predictions[0]?.box,
+          ),
       ),
     ),
     h("p", {}, hasObjects && h("strong", {}, `${kindTitle(kind)}. `), evidence),

@@ -62,7 +62,7 @@ if (hasServer) {
     },
   );
 }
-if (dataset.predictions) {
+if (dataset.predictions && hasServer) {
   PANES.push({
     name: "predictions",
     title: "Predictions × ground truth",

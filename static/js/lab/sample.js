@@ -1,8 +1,6 @@
 // The training sample that the URL names, which the viewer shows in place of the plain image.
 
-import { hasObjects, hasServer, source, state } from "anchorscope/core/context.js";
-import { bitmapOf } from "anchorscope/core/decode.js";
-import { request } from "anchorscope/core/http.js";
+import { hasSamples, source, state } from "anchorscope/core/context.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 
 /** @import { ItemView, SampleView } from "anchorscope/api.js" */
@@ -12,7 +10,7 @@ export const RUN_KEYS = [...RECIPE_KEYS, "epochs", "simulation_seed"];
 
 /** Whether the URL asks for a sample. It may leave the choice to the object's list, as `first`. */
 export function wantsSample() {
-  return hasServer && hasObjects && state.get("training_sample") !== null;
+  return hasSamples && state.get("training_sample") !== null;
 }
 
 /**
@@ -37,15 +35,6 @@ export function sampleView() {
  */
 export function loadSample(params, signal) {
   return source.call("GET", "training-sample", { params, signal });
-}
-
-/**
- * @param {URLSearchParams} params
- * @param {AbortSignal} signal
- */
-export async function loadSamplePixels(params, signal) {
-  const response = await request(source.address("training-sample.png", params), { signal });
-  return bitmapOf(await response.blob());
 }
 
 /**

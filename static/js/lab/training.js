@@ -1,6 +1,6 @@
 // The chosen object in training: its simulated figures, and the steps through its samples.
 
-import { dataset, setup, source, state } from "anchorscope/core/context.js";
+import { dataset, hasServer, setup, source, state } from "anchorscope/core/context.js";
 import {
   button,
   errorProblem,
@@ -177,7 +177,7 @@ class TrainingPanel {
         {},
         text,
         " ",
-        struggles && viewLink(options, { class: "link" }, "See what would help"),
+        struggles && hasServer && viewLink(options, { class: "link" }, "See what would help"),
       ),
       notes.map((note) => problem("warning", note)),
     );

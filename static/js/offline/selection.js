@@ -11,13 +11,19 @@ import {
   readAmong,
   splitValues,
 } from "anchorscope/core/query.js";
+import { changeOf } from "anchorscope/predictions/kinds.js";
 
-/** @import { Contents, DatasetView, EmbeddedImage, ObjectFacts, Shape } from "anchorscope/api.js" */
-/** @typedef {{embedded: EmbeddedImage, shape: Shape, facts: ObjectFacts}} Entry One object. */
+/** @import { Contents, DatasetView, EmbeddedImage, ObjectFacts, Prediction, Shape } from "anchorscope/api.js" */
+/** @typedef {{embedded: EmbeddedImage, shape: Shape, facts: ObjectFacts, prediction?: Prediction}} Entry One object, or one false positive. */
 
 const MEASURED = /** @type {const} */ (["best_iou", "positives", "input_width", "input_height"]);
 /** The server reads these filters' values without regard to case, or to what joins their words. */
-const WORD_KEYS = ["verdict", "cause", "match", "size", "aspect"];
+const WORD_KEYS = ["verdict", "cause", "match", "size", "aspect", "outcome"];
+/** @type {ObjectFacts} Of a false positive that lies on no object. */
+const NO_FACTS = {
+  ...{ window: [0, 0, 1, 1], verdict: "", cause: null, best_iou: null, positives: NaN },
+  ...{ input_width: null, input_height: null, uses: [] },
+};
 
 export class Selector {
   #contents;
@@ -25,6 +31,8 @@ export class Selector {
   #names;
   /** @type {Entry[]} Those that passed the export's own filter, in its order. */
   #entries;
+  /** @type {Entry[]} Likewise. */
+  #falsePositives;
 
   /**
    * @param {Contents} contents
@@ -39,13 +47,18 @@ export class Selector {
     );
     const byId = new Map(all.map((entry) => [entry.shape.id, entry]));
     this.#entries = contents.object_order.flatMap((id) => byId.get(id) ?? []);
+    this.#falsePositives = contents.embedded
+      .flatMap((embedded) => embedded.false_positives.map((own) => ({ embedded, own })))
+      .sort((a, b) => a.own.place - b.own.place)
+      .flatMap(({ embedded, own }) => falseEntry(embedded, own) ?? []);
   }
 
   /**
    * The images and the objects that pass a query, in the export's order.
    * @param {URLSearchParams} query
    * @param {string[]} leftOut Keys to pass over.
-   * @returns {{images: EmbeddedImage[], objects: Entry[]}}
+   * @returns {{images: EmbeddedImage[], objects: Entry[], falsePositives: Entry[], listed: Entry[]}}
+   *   `listed` has both kinds of entry, as far as the query asks for them.
    */
   select(query, ...leftOut) {
     const { categories, has_objects: hasObjects } = this.#dataset;
@@ -57,7 +70,8 @@ export class Selector {
     }
     const asked = new Map([...query.keys()].map((key) => [key, this.#valuesOf(query, key)]));
     /** @param {string} key */
-    const values = (key) => (!leftOut.includes(fieldOf(key)) && asked.get(key)) || [];
+    const values = (key) =>
+      (!(leftOut.includes(fieldOf(key)) || leftOut.includes(key)) && asked.get(key)) || [];
     /** @type {(key: string, field: "name" | "supercategory") => ((category: number | null) => boolean)[]} */
     const termsOf = (key, field) =>
       values(key).map(
@@ -78,7 +92,9 @@ export class Selector {
     else if (negated.length)
       tests.push(({ shape }) => !negated.some((term) => term(shape.category)));
     const wanted = termsOf("without!", "name");
-    const passing = this.#entries.filter((entry) => tests.every((test) => test(entry)));
+    const byOutcome = hasObjects && values("outcome").length + values("outcome!").length > 0;
+    const candidates = byOutcome ? [...this.#entries, ...this.#falsePositives] : this.#entries;
+    const passing = candidates.filter((entry) => tests.every((test) => test(entry)));
     const passingIn = Map.groupBy(passing, (entry) => entry.embedded);
     const among = query.getAll("among").map((other) => this.#imagesAmong(query, other, leftOut));
 
@@ -91,6 +107,7 @@ export class Selector {
       const found = terms.filter((term) => own.some(term)).length;
       return (
         passesAsImage(embedded, values) &&
+        (hasObjects || passesAsClassified(embedded, values, categories)) &&
         (!wanted.length || wanted.some((term) => all.some(term))) &&
         among.every((allowed) => allowed.has(embedded)) &&
         !excluded.some((term) => all.some(term)) &&
@@ -99,7 +116,9 @@ export class Selector {
       );
     });
     const shown = new Set(images);
-    return { images, objects: passing.filter((entry) => shown.has(entry.embedded)) };
+    const listed = passing.filter((entry) => shown.has(entry.embedded));
+    const objects = listed.filter(({ prediction }) => !prediction);
+    return { images, objects, falsePositives: listed.filter((own) => own.prediction), listed };
   }
 
   /**
@@ -148,6 +167,8 @@ export class Selector {
       uses: ({ facts }, value) =>
         facts.uses.some((use) => [use, use.split(":")[0]].includes(value)),
     };
+    if (this.#dataset.has_objects)
+      tests.outcome = (entry, value) => outcomesOf(entry).includes(value);
     for (const key of MEASURED) tests[key] = ({ facts }, value) => inRange(facts[key], value);
     return Object.entries(tests)
       .filter(([key]) => values(key).length || values(key + NOT).length)
@@ -175,13 +196,69 @@ export class Selector {
    * @param {string[]} choices
    */
   counts(query, key, choices) {
-    const { objects } = this.select(query, key);
+    const wider = new URLSearchParams(query);
+    if (key === "outcome") wider.set(key, choices.join(","));
+    const { listed } = this.select(wider, key === "outcome" ? "outcome!" : key);
     const entries = choices.map((choice) => {
       const [test] = this.#objectTests((asked) => (asked === key ? [choice] : []));
-      return [choice, objects.filter(test).length];
+      return [choice, listed.filter(test).length];
     });
     return Object.fromEntries(entries);
   }
+}
+
+/**
+ * A false positive is tested by its own box and category, and otherwise by the object it lies on.
+ * @param {EmbeddedImage} embedded
+ * @param {EmbeddedImage["false_positives"][number]} own
+ * @returns {Entry | undefined}
+ */
+function falseEntry(embedded, { id, window }) {
+  const { shapes, predicted } = embedded.item;
+  const prediction = predicted?.predictions.find((each) => each.id === id);
+  if (!prediction) return undefined;
+  const { box, category, object_id: object } = prediction;
+  const number = shapes.findIndex((shape) => shape.id === object);
+  const own = { id: object ?? "", box, category, area: box[2] * box[3], crowd: false };
+  const facts = { ...(embedded.objects[number] ?? NO_FACTS), window };
+  return { embedded, shape: { ...shapes[number], ...own }, facts, prediction };
+}
+
+/**
+ * The values of `outcome` that select an entry.
+ * @param {Entry} entry
+ */
+function outcomesOf({ embedded: { item }, shape, prediction }) {
+  const { predicted } = item;
+  if (prediction) {
+    return ["false-positive", prediction.outcome, prediction.is_new && "new-false-positive"];
+  }
+  if (!predicted || shape.crowd || predicted.ignored.includes(shape.id)) return [];
+  const isFound = predicted.predictions.some(
+    ({ outcome, object_id: id }) => outcome === "true-positive" && id === shape.id,
+  );
+  const isMissed = predicted.missed.includes(shape.id);
+  return [isFound && "true-positive", isMissed && "missed", changeOf(predicted, shape.id)];
+}
+
+/**
+ * Whether an image passes the filters about a classifier's run.
+ * @param {EmbeddedImage} embedded
+ * @param {(key: string) => string[]} values
+ * @param {DatasetView["categories"]} categories
+ */
+function passesAsClassified({ item, predicted_class: top }, values, categories) {
+  const isJudged = top !== null && item.category !== null;
+  const [isRight, wasRight] = item.top_classes.map(
+    (run) => run.classes[0].category === item.category,
+  );
+  const hasChanged = isJudged && wasRight !== undefined && isRight !== wasRight;
+  return (
+    holds(values, "wrong", (value) => isJudged && isTrue(value) !== isRight) &&
+    holds(values, "outcome", (value) => hasChanged && value === (isRight ? "fixed" : "broken")) &&
+    holds(values, "predicted", (name) => categories[top?.category ?? -1]?.name === name) &&
+    holds(values, "confidence", (range) => inRange(top?.probability ?? null, range))
+  );
 }
 
 /**

@@ -13,8 +13,8 @@ import { h } from "anchorscope/core/dom.js";
 import { compact, count } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { costChart } from "anchorscope/predictions/costs.js";
+import { CHANGES } from "anchorscope/predictions/kinds.js";
 import { inWords, outcomeMark, scoreText } from "anchorscope/predictions/links.js";
-import { CHANGES } from "anchorscope/predictions/outcomes.js";
 import { thresholdsInWords } from "anchorscope/predictions/sliders.js";
 
 /** @import { GroupComparison, MapChange, RunComparison } from "anchorscope/api.js" */

@@ -8,7 +8,7 @@ import { hint } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, counted } from "anchorscope/core/format.js";
 import { largest, sum } from "anchorscope/core/numbers.js";
-import { FALSE_KINDS } from "anchorscope/predictions/outcomes.js";
+import { FALSE_KINDS } from "anchorscope/predictions/kinds.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */
 /** @import { Evaluation } from "anchorscope/api.js" */

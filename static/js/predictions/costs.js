@@ -4,8 +4,8 @@ import { barTable } from "anchorscope/charts/bars.js";
 import { chart, gridMark } from "anchorscope/charts/marks.js";
 import { hint } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
+import { familyOf, outcomeName } from "anchorscope/predictions/kinds.js";
 import { scoreText } from "anchorscope/predictions/links.js";
-import { familyOf, outcomeName } from "anchorscope/predictions/outcomes.js";
 
 /** @import { ErrorCosts } from "anchorscope/api.js" */
 

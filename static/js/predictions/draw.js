@@ -5,13 +5,8 @@ import { strokeWith } from "anchorscope/draw/canvas.js";
 import { tagOf } from "anchorscope/draw/labels.js";
 import { maskPath } from "anchorscope/draw/mask.js";
 import { cornersOf, rectOf } from "anchorscope/draw/rect.js";
-import {
-  changeOf,
-  familyOf,
-  outcomeColour,
-  outcomeInWords,
-  predictionName,
-} from "anchorscope/predictions/outcomes.js";
+import { changeOf, familyOf } from "anchorscope/predictions/kinds.js";
+import { outcomeColour, outcomeInWords, predictionName } from "anchorscope/predictions/outcomes.js";
 
 /** @import { Predicted, Prediction, PredictionOverlaps, Shape } from "anchorscope/api.js" */
 /** @import { Tag } from "anchorscope/draw/labels.js" */

@@ -5,13 +5,8 @@ import { baselineRun } from "anchorscope/core/context.js";
 import { section } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { term } from "anchorscope/core/tooltips.js";
-import {
-  CHANGES,
-  FALSE_KINDS,
-  MEANINGS,
-  outcomeKey,
-  outcomeName,
-} from "anchorscope/predictions/outcomes.js";
+import { CHANGES, FALSE_KINDS, MEANINGS, outcomeName } from "anchorscope/predictions/kinds.js";
+import { outcomeKey } from "anchorscope/predictions/outcomes.js";
 import { thresholds } from "anchorscope/predictions/sliders.js";
 
 /** @import { Selection } from "anchorscope/core/decode.js" */

@@ -3,7 +3,7 @@
 import { mark } from "anchorscope/charts/marks.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, counted } from "anchorscope/core/format.js";
-import { outcomeName } from "anchorscope/predictions/outcomes.js";
+import { outcomeName } from "anchorscope/predictions/kinds.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */

@@ -1,18 +1,12 @@
 // The viewer's panels for predictions: their settings, and the list of them.
 
-import { baselineRun, dataset, state } from "anchorscope/core/context.js";
+import { baselineRun, dataset, hasServer, state } from "anchorscope/core/context.js";
 import { button, hint, section } from "anchorscope/core/controls.js";
 import { fill, h, scrollWithin } from "anchorscope/core/dom.js";
 import { capitalised, count, counted, iou } from "anchorscope/core/format.js";
 import { arrowsWithin } from "anchorscope/core/keys.js";
-import {
-  changeOf,
-  familyOf,
-  outcomeInWords,
-  outcomeKey,
-  outcomeName,
-  predictionName,
-} from "anchorscope/predictions/outcomes.js";
+import { changeOf, familyOf, outcomeName } from "anchorscope/predictions/kinds.js";
+import { outcomeInWords, outcomeKey, predictionName } from "anchorscope/predictions/outcomes.js";
 import {
   matchedBy,
   matchIou,
@@ -65,7 +59,7 @@ export function predictionSettings(viewing) {
     layerToggle("predictions", "Show them beside the truth", "r"),
     baselineRun && layerToggle("baseline", "Show the baseline’s too", "x", outcomeKey("baseline")),
     thresholds(),
-    urlSlider("nms", "NMS", "NMS threshold", range, 1, text),
+    hasServer && urlSlider("nms", "NMS", "NMS threshold", range, 1, text),
     more,
   );
 }

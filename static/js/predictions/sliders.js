@@ -1,7 +1,7 @@
 // The score from which a prediction counts, the IoU that makes a match, and what is compared.
 
-import { dataset, state } from "anchorscope/core/context.js";
-import { segmented, slider } from "anchorscope/core/controls.js";
+import { dataset, hasServer, state } from "anchorscope/core/context.js";
+import { hint, segmented, slider } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 
 const USUAL_IOU = 0.5;
@@ -57,6 +57,9 @@ export function urlSlider(key, title, label, range, unset, text = (value) => val
 
 /** The controls that decide the predictions' outcomes. */
 export function thresholds() {
+  if (!hasServer) {
+    return hint(`Matched at ${thresholdsInWords(matchIou(), state.number("score"))}.`);
+  }
   /** @type {[string, string][]} */
   const kinds = [["box", "Boxes"]];
   if (dataset.predictions?.has_masks) kinds.push(["mask", "Masks"]);

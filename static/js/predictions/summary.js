@@ -8,8 +8,8 @@ import { button, hint } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count, counted, percent } from "anchorscope/core/format.js";
 import { term } from "anchorscope/core/tooltips.js";
+import { familyOf, MEANINGS, outcomeName } from "anchorscope/predictions/kinds.js";
 import { inWords, outcomeMark, scoreText } from "anchorscope/predictions/links.js";
-import { familyOf, MEANINGS, outcomeName } from "anchorscope/predictions/outcomes.js";
 import { measureName, thresholdsInWords } from "anchorscope/predictions/sliders.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */

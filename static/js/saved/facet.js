@@ -20,8 +20,8 @@ export function flagFacet(gridDrawn) {
     await gridDrawn;
     // The Views page says why, if flags cannot be read.
     const { labels } = await savedListing().catch(() => ({ labels: [] }));
-    const rows = labels.map(({ label, items, objects }) =>
-      choice("flag", label, withCount(label, items + objects), { title: label }),
+    const rows = labels.map(({ label, items, objects, boxes }) =>
+      choice("flag", label, withCount(label, items + objects + boxes), { title: label }),
     );
     fill(list, rows);
     element.hidden = !rows.length;

@@ -1,7 +1,7 @@
 // The dialogs that set a flag and edit a note, and the grid's button that flags all that it shows.
 
 import { cropsObjects } from "anchorscope/browse/filters.js";
-import { state } from "anchorscope/core/context.js";
+import { gridMode, state } from "anchorscope/core/context.js";
 import { button, form, iconButton } from "anchorscope/core/controls.js";
 import { showDialog, toast } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
@@ -9,14 +9,14 @@ import { counted } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { nameInput, noteInput } from "anchorscope/saved/forms.js";
 import {
-  canWrite,
+  canReview,
   changeSaved,
   deleteSaved,
   savedListing,
   undoDeletion,
 } from "anchorscope/saved/store.js";
 
-/** @import { FlagEntry, NoteEntry } from "anchorscope/api.js" */
+/** @import { NoteEntry } from "anchorscope/api.js" */
 
 const USUAL_LABELS = ["wrong label", "poor box", "missing object", "duplicate", "check"];
 let lastLabel = USUAL_LABELS[0];
@@ -30,7 +30,6 @@ let lastLabel = USUAL_LABELS[0];
  */
 export function askAndFlag(what, path, params, { canUnflag = false } = {}) {
   const label = nameInput(lastLabel);
-  label.autofocus = true;
   const note = noteInput();
   // These only save typing, so the Tab key goes from the label straight to the note.
   const choices = h("div", { class: "chips" });
@@ -74,41 +73,15 @@ export function askAndFlag(what, path, params, { canUnflag = false } = {}) {
   }
   const box = showDialog(`Flag ${what}`, element);
   box.classList.add("small");
+  label.focus(); // `autofocus` does not work in a notebook's frame
   label.select();
-}
-
-/**
- * A flag's notes, each with a button that edits it. With none, the button adds one.
- * @param {FlagEntry} flag
- */
-export function noteLines({ key, label, notes }) {
-  /**
-   * @param {string} action
-   * @param {NoteEntry} note
-   * @param {string} title
-   */
-  const link = (action, note, title) =>
-    canWrite &&
-    button("", () => editNote(title, note), {
-      class: "link note-action",
-      "data-action": action,
-      "aria-label": title,
-      "data-key": `note ${note.key}`,
-    });
-  if (!notes.length) {
-    const add = link("Add a note", { key, text: "" }, `Add a note to “${label}”`);
-    return add && h("p", { class: "no-note" }, add);
-  }
-  return notes.map((note) =>
-    h("p", {}, note.text, link("Edit", note, `Edit the note of “${label}”`)),
-  );
 }
 
 /**
  * @param {string} title
  * @param {NoteEntry} note
  */
-function editNote(title, { key, text }) {
+export function editNote(title, { key, text }) {
   const note = noteInput(text);
   const submit = async () => {
     if (note.value === text) return box.close();
@@ -128,12 +101,13 @@ function editNote(title, { key, text }) {
  * @param {() => number} shown The number of tiles in the grid.
  */
 export function flagAllButton(shown) {
-  if (!canWrite) return null;
+  if (!canReview) return null;
   const ask = () => {
     const total = shown();
     if (!total) return;
-    const noun = cropsObjects() ? "object" : "image";
-    const params = new URLSearchParams([...state.query, ["mode", `${noun}s`]]);
+    const mode = gridMode();
+    const noun = mode === "images" ? "image" : cropsObjects() ? "object" : "false positive";
+    const params = new URLSearchParams([...state.query, ["mode", mode]]);
     const what = counted(total, noun);
     askAndFlag(total > 1 ? `all ${what}` : what, "flags/selection", params, { canUnflag: true });
   };

@@ -16,7 +16,6 @@ export function askName(value = "") {
     maxlength: 60,
     pattern: ".*\\S.*",
     autocomplete: "name",
-    autofocus: true,
     value,
   });
   const submit = async () => {
@@ -29,6 +28,7 @@ export function askName(value = "") {
     form([h("label", {}, "Your name", field), why], "Continue", submit),
   );
   box.classList.add("small");
+  field.focus();
   field.select();
   return new Promise((resolve) => {
     box.addEventListener("close", () => resolve(box.returnValue === "given"));

@@ -14,13 +14,14 @@ import {
 } from "anchorscope/core/controls.js";
 import { showDialog, toast } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { capitalised, counted } from "anchorscope/core/format.js";
+import { capitalised, count, counted } from "anchorscope/core/format.js";
 import { isKeyIn } from "anchorscope/core/query.js";
 import { cleared } from "anchorscope/core/state.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
-import { noteLines } from "anchorscope/saved/flags.js";
 import { editView } from "anchorscope/saved/forms.js";
+import { latestFlags } from "anchorscope/saved/latest.js";
 import {
+  canReview,
   canWrite,
   changeSaved,
   deleteSaved,
@@ -33,6 +34,7 @@ import {
   toastFailure,
   undoDeletion,
 } from "anchorscope/saved/store.js";
+import { dateText, noteLines } from "anchorscope/saved/threads.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Listing, Offer, ViewEntry } from "anchorscope/api.js" */
@@ -43,13 +45,15 @@ const MAX_TERMS = 6; // of a view's query, in its summary
 const SUMMARY_KEYS = FILTER_KEYS.filter(
   (key) => !["was", "change", "varies", "uses"].includes(key),
 );
-const dateFormat = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
 /**
  * Draw the page in `root` whenever it is shown, or what is saved changes.
  * @param {HTMLElement} root
  */
 export function mountViews(root) {
+  // The latest flags stay in the page between these two, since a reply may be half typed.
+  const [above, below, latest] = [h("div"), h("div"), latestFlags()];
+  const listing = h("div", { class: "listing" }, above, latest.element, below);
   const draw = oneAtATime(async () => {
     if (currentPage() !== "views") return;
     root.ariaBusy = "true";
@@ -59,8 +63,16 @@ export function mountViews(root) {
         error.message,
         button("Try again", refreshSaved),
       );
-    const answers = Promise.all([savedListing(), source.call("GET", "saved/offers")]);
-    fill(root, await answers.then(([saved, offers]) => drawListing(saved, offers), failed));
+    if (!listing.parentNode) fill(root, listing);
+    await Promise.all([savedListing(), source.call("GET", "saved/offers")]).then(
+      ([saved, offers]) => {
+        const [first, last] = drawListing(saved, offers);
+        fill(above, first);
+        fill(below, last);
+        return latest.load(saved.labels.map(({ label }) => label));
+      },
+      (error) => fill(above, failed(error)),
+    );
     root.ariaBusy = "false";
     if (document.activeElement === document.body) root.focus({ preventScroll: true });
   });
@@ -70,24 +82,27 @@ export function mountViews(root) {
 }
 
 /**
+ * What stands above the latest flags, and what stands below.
  * @param {Listing} saved
  * @param {Offer[]} offers
  */
 function drawListing({ views, labels, orphans, orphan_count: orphanCount, deletions }, offers) {
-  const flagRows = labels.map(({ label, items, objects }) => {
+  const flagRows = labels.map(({ label, items, objects, boxes }) => {
     const filter = {
       ...cleared([...FILTER_KEYS, "page", "at"]),
       flag: label,
-      mode: objects && !items ? "objects" : null,
+      mode: objects && !items && !boxes ? "objects" : null,
     };
-    const counts = [items && counted(items, "image"), objects && counted(objects, "object")].filter(
-      Boolean,
-    );
+    const counts = [
+      items && counted(items, "image"),
+      objects && counted(objects, "object"),
+      boxes && `${count(boxes)} box${boxes > 1 ? "es" : ""}`,
+    ].filter(Boolean);
     return entry(
       viewLink(filter, {}, label),
       counts.join(" and "),
       "",
-      items > 0 && tableLink(label, "images"),
+      items + boxes > 0 && tableLink(label, "images"),
       objects > 0 && tableLink(label, "objects"),
       action("Delete", label, () => deleteSaved("flags", { label })),
     );
@@ -105,7 +120,7 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
   const deletedRows = deletions.map((deletion) =>
     entry(
       deletion.what,
-      `Deleted ${date(deletion.time)}`,
+      `Deleted ${dateText(deletion.time)}`,
       deletion.note,
       action("Restore", deletion.what, () => undoDeletion(deletion)),
     ),
@@ -119,11 +134,12 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
   const offered =
     offers.length > 0 && group("Saved work that may belong here", null, offers.map(offerRow), "");
   const isEmpty = !views.length && !labels.length;
-  return h(
-    "div",
-    { class: "listing" },
+  const allowed = canReview
+    ? "flag and reply, and change only your own"
+    : "read these, but not change them";
+  const above = [
     heading,
-    !canWrite && hint("Your link lets you read these, but not change them."),
+    !canWrite && hint(`Your link lets you ${allowed}.`),
     isEmpty && offered,
     group(
       "Views",
@@ -137,6 +153,8 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
       flagRows,
       "None yet. Use Flag in the viewer or on a finding, or the flag above the grid for a whole filter.",
     ),
+  ];
+  const below = [
     orphanCount > 0 &&
       group(
         `${counted(orphanCount, "orphaned flag")}${orphanCount > orphans.length ? `: the first ${orphans.length}` : ""}`,
@@ -147,7 +165,8 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
       ),
     !isEmpty && offered,
     deletions.length > 0 && group("Deleted", null, deletedRows, ""),
-  );
+  ];
+  return [above, below];
 }
 
 /** @param {Offer} offer */
@@ -177,11 +196,6 @@ function tableLink(label, mode) {
   return h("a", { class: "button small", href, download, "aria-label": `${text}: ${label}` }, text);
 }
 
-/** @param {string} time */
-function date(time) {
-  return Number.isNaN(Date.parse(time)) ? time : dateFormat.format(new Date(time));
-}
-
 /** @param {ViewEntry} saved */
 function summary({ view }) {
   const params = new URLSearchParams(view);
@@ -195,7 +209,7 @@ function summary({ view }) {
 function viewRow(view) {
   return entry(
     h("a", { href: shortAddress(view) }, view.name),
-    [date(view.created), summary(view)].filter(Boolean).join(" · "),
+    [dateText(view.created), summary(view)].filter(Boolean).join(" · "),
     view.note,
     copyButton(() => sharedLink(shortAddress(view)), "Copy link", { class: "button small" }),
     action("Edit", view.name, () => editView(view)),

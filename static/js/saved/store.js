@@ -1,6 +1,6 @@
-// Saved views and flags on the server.
+// Saved work on the server, and its changes, whoever makes them.
 
-import { access, hasServer, root, source } from "anchorscope/core/context.js";
+import { access, hasServer, root, savedRevision, source } from "anchorscope/core/context.js";
 import { toast } from "anchorscope/core/dialogs.js";
 import { upload } from "anchorscope/core/http.js";
 
@@ -11,12 +11,15 @@ export const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(location.host
 export const canWrite = hasServer && access.can_write;
 /** Whether it may flag, reply and review. */
 export const canReview = hasServer && access.can_review;
+const POLL_MS = 2000;
+const RETRY_MS = 10_000;
 const events = new EventTarget();
 /** @type {Promise<Listing> | null} */
 let listed = null;
+let revision = savedRevision;
 
 /**
- * Call back after each change, and whenever others' changes are looked for.
+ * Call back after each change to saved work: this page's, another visitor's or a command's.
  * @param {() => void} callback
  */
 export function onSavedChange(callback) {
@@ -27,6 +30,33 @@ export function onSavedChange(callback) {
 export function refreshSaved() {
   listed = null;
   events.dispatchEvent(new Event("change"));
+}
+
+/** Take note of the server's revision, and return whether it is new. */
+async function readRevision() {
+  const before = revision;
+  revision = await source.call("GET", "revision");
+  return revision !== before;
+}
+
+/**
+ * Refresh whenever anything is saved. It asks every few seconds while the page is in view: a stream
+ * would stall in a proxy, and take one of the six connections that all tabs share.
+ */
+export async function watchSaved() {
+  let delay = POLL_MS;
+  while (hasServer) {
+    const waiting = new AbortController();
+    await new Promise((resolve) => {
+      if (!document.hidden) setTimeout(resolve, delay);
+      document.addEventListener("visibilitychange", resolve, { signal: waiting.signal });
+    });
+    waiting.abort();
+    if (document.hidden) continue;
+    const isNew = await readRevision().catch(() => null);
+    if (isNew) refreshSaved();
+    delay = isNew === null ? RETRY_MS : POLL_MS;
+  }
 }
 
 /**
@@ -47,6 +77,7 @@ export function savedListing() {
  */
 export async function changeSaved(method, path, params, body) {
   const result = await source.call(method, path, { params: new URLSearchParams(params), body });
+  await readRevision().catch(() => {}); // or the watcher would refresh a second time
   refreshSaved();
   return result;
 }
@@ -96,12 +127,11 @@ export async function importSaved(file, where) {
 }
 
 /**
- * The address to give to others. Where a token is needed, it has the one that only reads.
+ * The address to give to others. Where a token is needed, it has by default the one that only reads.
  * @param {string} address On this server.
  */
-export function sharedLink(address) {
-  const token =
-    access.share_token && `${address.includes("?") ? "&" : "?"}token=${access.share_token}`;
+export function sharedLink(address, given = access.share_token) {
+  const token = given && `${address.includes("?") ? "&" : "?"}token=${given}`;
   return ((isLoopback && access.share_origin) || location.origin) + address + (token ?? "");
 }
 

@@ -1,16 +1,18 @@
 // The Share menu: a link, a saved view, the matching command and Python, and files.
 
 import { sweptSizes } from "anchorscope/audit/sweep.js";
-import { access, currentPage, source, state } from "anchorscope/core/context.js";
+import { access, currentPage, root, source, state } from "anchorscope/core/context.js";
 import { button, copyButton, errorProblem, hint, icon } from "anchorscope/core/controls.js";
 import { showDialog } from "anchorscope/core/dialogs.js";
 import { fill, h } from "anchorscope/core/dom.js";
+import { request, visitor } from "anchorscope/core/http.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { viewForm } from "anchorscope/saved/forms.js";
+import { askName } from "anchorscope/saved/name.js";
 import {
+  canReview,
   canWrite,
   changeSaved,
-  isLoopback,
   sharedLink,
   shortAddress,
 } from "anchorscope/saved/store.js";
@@ -54,14 +56,68 @@ function part(title, ...children) {
   return h("section", { class: "stack" }, h("h3", {}, title), ...children);
 }
 
-/** Who can open the link, and what they get. */
-function linkAdvice() {
-  if (access.share_token) {
-    return "Whoever has it can look at this server’s datasets, but change nothing.";
-  }
-  return isLoopback
-    ? "This server is private to you. The link also works for anyone who has opened this dataset under the same name and port. To let others reach this server, start it with --host."
-    : "It holds the filter, the sort, the image, the zoom, the layers and the recipe.";
+const LINKS = {
+  read: ["Can view", "Whoever has it can look at this server’s datasets, but change nothing."],
+  review: [
+    "Can review",
+    "Whoever has it can also flag, reply and review under their name. They cannot edit, upload, or delete others’ work.",
+  ],
+  write: [
+    "Can edit",
+    "Whoever has it can do all that you can: edit, upload, and delete anyone’s work.",
+  ],
+};
+
+/** The link to this view. Those who can edit choose what it allows. */
+function linkChooser() {
+  const shown = h("div", { class: "stack" });
+  /** @type {(token: string | null, advice: string) => void} */
+  const show = (token, advice) => {
+    const look = { class: "button primary" };
+    fill(shown, copyable("Link", sharedLink(state.link(), token), look), hint(advice));
+  };
+  const own = root.includes("/notebook/")
+    ? "This link holds your notebook’s key, so keep it to yourself. To let others view, review or edit, run anchorscope with --host or --public-url."
+    : "This server is private to you. The link also works for anyone who has opened this dataset under the same name and port. For links that let others view, review or edit, start it with --host.";
+  show(access.share_token, access.share_token ? LINKS.read[1] : own);
+  if (!access.share_token || !canWrite) return shown;
+  const choices = Object.entries(LINKS).map(([kind, [title, advice]]) => {
+    const onchange = () =>
+      request(`${root}/api/links`, { method: "POST" })
+        .then((reply) => reply.json())
+        .then(
+          (tokens) => input.checked && show(tokens[kind], advice),
+          (error) => fill(shown, errorProblem(error)),
+        );
+    /** @type {HTMLInputElement} */
+    const input = h("input", { type: "radio", name: "link", checked: kind === "read", onchange });
+    return h("label", {}, input, title);
+  });
+  const group = {
+    class: "row link-kinds",
+    role: "radiogroup",
+    "aria-label": "What the link allows",
+  };
+  return [h("div", group, choices), shown];
+}
+
+/** The name that the visitor's work is saved under, and a way to change it. */
+function ownName() {
+  const line = hint();
+  const show = () => {
+    const name = visitor.name || access.default_name;
+    const change = button(name ? "Change" : "Give it now", () => askName(name ?? "").then(show), {
+      class: "link",
+      "data-key": "name",
+    });
+    fill(
+      line,
+      name ? `You flag and reply as ${name}. ` : "You flag and reply under your name. ",
+      change,
+    );
+  };
+  show();
+  return line;
 }
 
 /** @param {() => void} snapshot */
@@ -88,19 +144,12 @@ function openMenu(snapshot) {
     .then(() => code.removeAttribute("aria-busy"));
 
   const closing = new AbortController();
-  const link = copyable("Link", sharedLink(state.link()), {
-    class: "button primary",
-    autofocus: true,
-  });
   const { files, subsets } = fileList(view, snapshot, closing.signal);
   const box = showDialog(
     "Share this view",
-    part("Link", link, hint(linkAdvice())),
+    part("Link", linkChooser(), canReview && ownName()),
     h("div", { class: "halves" }, part("Files", files), part("A subset to train on", subsets)),
-    part(
-      "Save the view",
-      canWrite ? saving : hint("Your link is read-only, so you cannot save views or set flags."),
-    ),
+    part("Save the view", canWrite ? saving : hint("Your link does not let you save views.")),
     part(
       "The same as a command, and in Python",
       code,
@@ -108,5 +157,6 @@ function openMenu(snapshot) {
     ),
   );
   box.classList.add("sharing");
+  box.querySelector(".copyable")?.querySelector("button")?.focus();
   box.addEventListener("close", () => closing.abort());
 }

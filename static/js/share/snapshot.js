@@ -7,7 +7,8 @@ import { models } from "anchorscope/core/model.js";
 import { drawPoint, namedPoints } from "anchorscope/draw/keypoints.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
 import { scaleText } from "anchorscope/lab/heatmap.js";
-import { outcomeColour, outcomeName } from "anchorscope/predictions/outcomes.js";
+import { outcomeName } from "anchorscope/predictions/kinds.js";
+import { outcomeColour } from "anchorscope/predictions/outcomes.js";
 import { currentRecipeTitle } from "anchorscope/recipe/state.js";
 
 /** @import { Stage } from "anchorscope/viewer/stage.js" */

@@ -4,7 +4,7 @@ import { CATEGORY_KEYS, filterValues, matchOf } from "anchorscope/browse/filters
 import { currentPage, dataset, setup, state } from "anchorscope/core/context.js";
 import { toast } from "anchorscope/core/dialogs.js";
 import { cleared } from "anchorscope/core/state.js";
-import { familyOf } from "anchorscope/predictions/outcomes.js";
+import { familyOf } from "anchorscope/predictions/kinds.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */
 

@@ -3,6 +3,7 @@
 import { hasObjects, state } from "anchorscope/core/context.js";
 import { drawBoxMarkers } from "anchorscope/draw/box-markers.js";
 import { smoothsAt } from "anchorscope/draw/canvas.js";
+import { drawFlaggedBoxes, FLAG_COLOUR } from "anchorscope/draw/flagged.js";
 import { namedPoints } from "anchorscope/draw/keypoints.js";
 import { drawLabels, drawPointNames, tagOf } from "anchorscope/draw/labels.js";
 import { rectOf } from "anchorscope/draw/rect.js";
@@ -74,6 +75,8 @@ export function paintStage(ctx, camera, viewing, pixels) {
     const marked = chosen && viewing.boxOf(chosen)?.in_view === false ? [...kept, chosen] : kept;
     drawBoxMarkers(ctx, marked, { x: 0, y: 0, w: item.width, h: item.height }, style);
     drawPoses(ctx, shapes, style);
+    const flagged = viewing.sample ? [] : viewing.flaggedBoxes.map(({ box }) => box);
+    drawFlaggedBoxes(ctx, flagged, style.line);
     drawSuppressions(ctx, predicted?.predictions ?? [], suppressed, style.line);
   });
   if (viewing.sample) drawSampleMarks(ctx, camera, shapes.filter(isLost), chosen, style.emphasis);
@@ -131,7 +134,14 @@ function paintNames(ctx, camera, viewing, predicted, { layers, posed, emphasis }
       forced: weight === "strong",
     };
   });
-  const tags = drawLabels(ctx, boxes, camera.screen);
+  const flags = (viewing.sample ? [] : viewing.flaggedBoxes).map(({ box, label }) => ({
+    text: label,
+    colour: FLAG_COLOUR,
+    rect: camera.toScreen(rectOf(box)),
+    wanted: layers.has("labels"),
+    forced: false,
+  }));
+  const tags = drawLabels(ctx, [...flags, ...boxes], camera.screen);
   if (!posed) return;
   const points = namedPoints(posed).map((point) => ({ ...point, ...camera.pointToScreen(point) }));
   drawPointNames(ctx, points, tags, camera.screen);

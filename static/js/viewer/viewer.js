@@ -1,7 +1,7 @@
 // The Viewer screen: recipe and layers, the stage, and the objects with their reasons.
 
 import { topClasses } from "anchorscope/classifiers/panels.js";
-import { dataset, hasObjects, hasServer, state } from "anchorscope/core/context.js";
+import { dataset, hasObjects, hasSamples, hasServer, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { anchorPanel } from "anchorscope/lab/anchor-panel.js";
@@ -42,7 +42,7 @@ function partsForObjects(viewing, stage, flags) {
   const trial = hasServer ? trialControls(viewing, stage) : null;
   const details = [
     objectProblems(viewing),
-    hasServer && trainingPanel(viewing),
+    hasSamples && trainingPanel(viewing),
     imageWarnings(viewing),
     flags,
     dataset.predictions && h("div", { class: "plain-only" }, predictionList(viewing)),
@@ -71,7 +71,7 @@ function partsForObjects(viewing, stage, flags) {
 export function mountViewer(root) {
   const viewing = new Viewing();
   const stage = new Stage(viewing);
-  const flags = flagPanel(viewing);
+  const flags = flagPanel(viewing, stage);
   const message = h("div", { class: "cover" });
   const partsOf = hasObjects ? partsForObjects : partsForLabels;
   const { tools = [], over, under, left, right } = partsOf(viewing, stage, flags.element);

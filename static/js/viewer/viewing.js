@@ -1,18 +1,19 @@
 // What the viewer has loaded for the image in the URL, and what the pointer is on.
 
 import { MATCHING_KEYS } from "anchorscope/browse/filters.js";
-import { dataset, gridMode, hasObjects, source, state } from "anchorscope/core/context.js";
+import {
+  dataset,
+  gridMode,
+  hasObjects,
+  hasServer,
+  source,
+  state,
+} from "anchorscope/core/context.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { Latest, oneAtATime } from "anchorscope/core/timing.js";
 import { inDrawingOrder } from "anchorscope/draw/shapes.js";
 import { Anchors } from "anchorscope/lab/anchors.js";
-import {
-  loadSample,
-  loadSamplePixels,
-  RUN_KEYS,
-  sampleView,
-  withSample,
-} from "anchorscope/lab/sample.js";
+import { loadSample, RUN_KEYS, sampleView, withSample } from "anchorscope/lab/sample.js";
 import { trialBox } from "anchorscope/lab/trial.js";
 import { loadOverlaps } from "anchorscope/predictions/overlaps.js";
 import { nmsIsOn } from "anchorscope/predictions/sliders.js";
@@ -79,6 +80,9 @@ export class Viewing {
   hoveredAnchor = null;
   /** @type {Point | null} Image pixels. */
   pointer = null;
+
+  /** @type {{box: number[], label: string}[]} Flagged boxes that are no objects. */
+  flaggedBoxes = [];
 
   /** How many loads are in progress. */
   busy = 0;
@@ -278,7 +282,7 @@ export class Viewing {
     const load = (signal) =>
       Promise.all([
         itemOf(id, signal),
-        kept ?? (view ? loadSamplePixels(view, signal) : source.image(id, signal)),
+        kept ?? (view ? source.sampleImage(view, signal) : source.image(id, signal)),
         view && loadSample(view, signal),
         view && anchorsOf(this.anchorView), // or the heatmap would flash at each step
       ]);
@@ -346,7 +350,8 @@ export class Viewing {
   #loadSuppressed = oneAtATime(async () => {
     const { item } = this;
     if (!item?.predicted || !this.isCurrent) return;
-    const overlaps = nmsIsOn() ? await this.track(loadOverlaps()).catch(() => null) : null;
+    const overlaps =
+      hasServer && nmsIsOn() ? await this.track(loadOverlaps()).catch(() => null) : null;
     if (item !== this.item) return;
     this.suppressed = overlaps?.suppressed ?? {};
     this.#emit("suppressed");
