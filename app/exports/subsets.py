@@ -17,9 +17,11 @@ import pyarrow as pa
 
 from ..attributes.columns import PREFIX, Column
 from ..attributes.fields import attributes_of, joined_fields
-from ..core.index import column
+from ..core.index import Edited, column
 from ..core.selection import Selection
 from ..core.source import Subset
+from ..core.splits import Rows
+from ..edits.view import applied_edits
 from ..errors import DatasetError, OutputError
 from ..formats.export_marks import MARK, with_json_mark
 from ..progress import Progress, tracked
@@ -47,6 +49,7 @@ class ExportPlan:
     images: int
     objects: int
     splits: dict[str, int]  # their numbers of images
+    edits: int  # that are applied
     notes: Sequence[str]
 
 
@@ -70,7 +73,22 @@ def zip_export(selection: Selection, options: Options, progress: Progress) -> Ex
 
 
 def _edits_of(workspace: Workspace) -> dict[str, object]:
-    return {}
+    """Return any edits as plain values, with the IDs of what they changed."""
+    if not (origin := workspace.index.origin):
+        return {}
+
+    def ids(name: str, marks: Rows, new_rows: Rows) -> dict[str, list[str]]:
+        before, after = (getattr(index, name)["id"] for index in (origin.index, workspace.index))
+        found = {str(kind.name).lower(): after.filter((marks & kind) > 0) for kind in Edited}
+        found["removed"] = before.filter(new_rows[:-1] < 0)
+        return {kind: own.to_pylist() for kind, own in found.items() if len(own)}
+
+    keys = "id", "summary", "author", "created", "conflicts"
+    return {
+        "edits": [{key: getattr(own, key) for key in keys} for own in applied_edits(workspace)],
+        "edited_images": ids("items", origin.item_edits, origin.new_items),
+        "edited_objects": ids("objects", origin.object_edits, origin.new_objects),
+    }
 
 
 def subset_of(
@@ -117,7 +135,8 @@ def subset_of(
         selection, task, counts = job.selection, job.task, job.split_counts
     subset.notes[:0] = notes
     sizes = len(selection.items), int(selection.object_mask.sum())
-    return subset, ExportPlan(format, task, *sizes, counts, subset.notes)
+    edits = len(applied_edits(workspace))
+    return subset, ExportPlan(format, task, *sizes, counts, edits, subset.notes)
 
 
 def _format_of(workspace: Workspace, options: Options, as_json: bool) -> str:
@@ -161,6 +180,7 @@ def _attributes(
     columns = [
         Column(name.removeprefix(PREFIX), "image" if own.level == "image" else "object", own.values)
         for name, own in fields.items()
+        if (workspace.format, name) != ("voc", f"{PREFIX}difficult")  # the index has it as `ignore`
     ]
     if written is whole:
         return columns

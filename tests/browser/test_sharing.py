@@ -1,7 +1,6 @@
 """Links, saved views, flags and the viewer's PNG."""
 
 import csv
-import json
 import re
 import shutil
 
@@ -11,7 +10,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import anchorscope
-from tests.samples import GUESSES, rectangle, write_results
+from tests.samples import GUESSES, write_results
 
 pytestmark = pytest.mark.usefixtures("own_home")
 CLIPBOARD = {"permissions": ["clipboard-read"]}
@@ -128,29 +127,6 @@ def saved_file(tab, name):
     with tab.page.expect_download() as download:
         tab.button(name, exact=False).click()
     return download.value.path().read_text("utf-8")
-
-
-def test_the_menu_counts_each_choice_of_objects_and_saves_the_chosen(coco, show):
-    coco.document["annotations"].append(rectangle(13, 1, 7, 0, 50, 100, 100))
-    tab = show(coco.open(), "category=dog&size=small")
-    tab.click("Share")
-    choices = tab.page.locator(".kept label")
-    expect(choices).to_have_text(
-        ["All objects of the chosen categories2", "All objects3", "Only those that match1"]
-    )
-    for place, kept in enumerate([[11, 13], [11, 12, 13], [11]]):
-        choices.nth(place).click()
-        written = json.loads(saved_file(tab, "COCO JSON"))["annotations"]
-        assert sorted(each["id"] for each in written) == kept
-    expect(tab.page.locator(".kept")).to_contain_text("leaves 1 object unlabelled")
-
-
-def test_the_menu_cuts_a_subset_into_the_recipes_tiles(coco, show):
-    tab = show(coco.open(), "category=dog&set=tiling.size=120")
-    tab.click("Share")
-    assert len(json.loads(saved_file(tab, "COCO JSON"))["images"]) == 8
-    tab.page.get_by_label("Cut the images into tiles of 120 px").uncheck()
-    assert len(json.loads(saved_file(tab, "COCO JSON"))["images"]) == 2
 
 
 def test_the_menus_table_of_false_positives_has_the_predictions(coco, show, tmp_path):

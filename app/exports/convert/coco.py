@@ -96,7 +96,7 @@ class _Document:
             return rows + 1, np.ones(len(rows), np.bool_)
         given = table["source_id"].take(rows)
         is_number = pc.match_substring_regex(given, "^[0-9]{1,18}$")
-        ids = np.array(pc.if_else(is_number, given, None).cast(pa.int64()).fill_null(-1))
+        ids = pc.if_else(is_number, given, None).cast(pa.int64()).fill_null(-1).to_numpy().copy()
         new = np.ones(len(rows), np.bool_)
         new[np.unique(ids, return_index=True)[1]] = False
         new |= ids < 0

@@ -209,28 +209,29 @@ class Conversion(SubsetWriter):
         return [without_paths({k: v for k, v in each.items() if v is not None}) for each in listed]
 
     def note_lost(self, format: str, *kinds: str) -> None:
-        """Note those of some kinds of data that the selection has, since the format has none."""
-        index, items = self.index, self.selection.items
+        """Note what only COCO holds, and any "masks", "keypoints", "scores" and "attributes"."""
+        index, rows = self.index, {"image": self.selection.items, "object": self.objects}
         lost = f"{format} has no place for"
 
-        def having(values: pa.ChunkedArray, rows: Rows) -> int:
-            return len(rows) - int(values.take(rows).null_count)
+        def having(values: pa.Array, owner: str) -> int:
+            return len(own := values.take(rows[owner])) - int(own.null_count)
 
-        if "masks" in kinds:
-            self.count(self.shapes.parts > 0, "object", f"{lost} the masks of {{}}.")
-        if "keypoints" in kinds:
-            self.count(self.shapes.posed, "object", f"{lost} the keypoints of {{}}.")
-        if "scores" in kinds:
-            self.count(self.shapes.scored, "object", f"{lost} the scores of {{}}.")
-        captions = len(pc.list_flatten(index.items["captions"].take(items)))
-        self.note(captions, "caption", f"{lost} {{}}.")
-        self.note(having(index.items["licence"], items), "image", f"{lost} the licences of {{}}.")
-        groups = sum(map(bool, index.categories["supercategory"].to_pylist()))
-        self.note(groups, "category", f"{lost} the supercategories of {{}}.")
+        for kind, field in ("masks", "parts"), ("keypoints", "posed"), ("scores", "scored"):
+            if kind in kinds:
+                which = getattr(self.shapes, field) > 0
+                self.count(which, "object", f"{lost} the {kind} of {{}}.")
         if "attributes" in kinds:
-            rows = {"image": items, "object": self.objects}
-            names = [c.name for c in self.request.attributes if having(c.values, rows[c.owner])]
-            self.note(len(names), "attribute", f"{lost} {{}} ({some_of(names)}).")
+            names = [own.name for own in self.request.attributes if having(own.values, own.owner)]
+            self.note(len(names), "attribute", f"{lost} {{}}: {some_of(names)}.")
+        others = {
+            "caption": len(pc.list_flatten(index.items["captions"].take(rows["image"]))),
+            "image licence": having(index.items["licence"], "image"),
+            "supercategory": len(set(index.categories["supercategory"].to_pylist()) - {"", None}),
+        }
+        if listed := [counted(count, noun) for noun, count in others.items() if count]:
+            self.notes.append(
+                f"{lost} {' or '.join(listed).replace(' or ', ', ', max(len(listed) - 2, 0))}."
+            )
 
 
 def whole_number(text: str | None) -> int | None:

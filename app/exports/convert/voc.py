@@ -30,7 +30,7 @@ def as_folder(job: Conversion) -> Subset:
     boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2])
     rounded = abs(boxes - (1, 1, 0, 0) - exact).max(axis=1) > 0.01
     job.count(rounded, "object", "The box is rounded to whole pixels for {}.")
-    job.count(index.crowd, "crowd", "Marked as difficult, since VOC has no crowds: {}.")
+    job.count(index.crowd, "object", "Marked as difficult, since VOC has no crowds: {}.")
     job.note_lost("VOC", *([] if is_voc else ["masks", "keypoints", "scores"]))
     if not is_voc or index.categories["class_index"].null_count < len(index.categories):
         job.files[CLASS_LIST] = lines(job.numbered_classes()[0])

@@ -30,7 +30,7 @@ def as_folder(job: Conversion) -> Subset:
     index, job.split_aliases = job.index, USUAL_SPLITS
     job.find_images(USUAL_TYPES)
     job.drop_objects(
-        index.crowd, "crowd", "Left out, since YOLO would learn each as one object: {}."
+        index.crowd, "crowd", "Left out, since YOLO would learn a crowd as one object: {}."
     )
     boxes = job.clipped_boxes()
     task = job.task = job.task or _likeliest_task(job)

@@ -21,6 +21,7 @@ import { queryCount, recipeChanges, recipeTables } from "anchorscope/recipe/stat
 /** @import { Decision, DecisionTable } from "anchorscope/api.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
+import { exportDialog } from "anchorscope/share/export.js";
 
 /** The table is a report of its own, since it takes several times as long as the rest. */
 export function optionsReport() {
@@ -250,10 +251,9 @@ function tileChart({ rows: [{ tiled }, ...others] }) {
     };
     return objects ? mark(filter, `${text} ${change} by tiles`, {}, text) : "no object";
   };
-  const share = () => document.querySelector("button.share")?.dispatchEvent(new Event("click"));
   return chart(
     `What tiles of ${recipeTables().tiling.size} px do`,
-    button("Export the tiles…", share, { class: "button small" }),
+    button("Export the tiles…", () => exportDialog("own"), { class: "button small" }),
     plain &&
       h(
         "p",

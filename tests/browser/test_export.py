@@ -1,0 +1,66 @@
+"""The export dialog."""
+
+import json
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+
+import anchorscope
+from tests.samples import rectangle
+
+pytestmark = pytest.mark.usefixtures("own_home")
+
+
+def opened(tab, format):
+    tab.click("Share")
+    tab.click(f"{format}…", exact=False)
+    return tab.page.get_by_role("dialog", name="Export a dataset")
+
+
+def saved(tab):
+    with tab.page.expect_download() as download:
+        tab.button("Download the", exact=False).click()
+    return download.value.path()
+
+
+def test_it_lists_what_is_lost_and_then_saves_the_edited_dataset(coco, show):
+    anchorscope.edit(coco.open(), rename=("dog", "hound"))
+    tab = show(coco.open())
+    dialog = opened(tab, "YOLO")
+    expect(dialog).to_contain_text("4 images with 5 objects")
+    expect(dialog).to_contain_text("1 crowd")
+    expect(tab.button("Segment")).to_have_attribute("aria-pressed", "true")
+    tab.click("Detect")
+    expect(dialog).to_contain_text("no place for the masks of 5 objects")
+    dialog.get_by_label("Make a new train and val split").check()
+    expect(dialog).to_contain_text("in train")
+    with zipfile.ZipFile(saved(tab)) as archive:
+        assert "hound" in archive.read("data.yaml").decode()
+        assert {"edits.json", "NOTES.txt"} <= set(archive.namelist())
+    tab.click("Pose")
+    expect(dialog).to_contain_text("has no keypoints")
+    expect(tab.button("Download the zip")).to_be_disabled()
+    tab.allow_refusal()
+
+
+def test_it_counts_each_choice_of_objects_and_saves_the_chosen(coco, show):
+    coco.document["annotations"].append(rectangle(13, 1, 7, 0, 50, 100, 100))
+    tab = show(coco.open(), "category=dog&size=small")
+    choices = opened(tab, "COCO JSON").locator(".kept label")
+    expect(choices).to_have_text(
+        ["All objects of the chosen categories2", "All objects3", "Only those that match1"]
+    )
+    for place, kept in enumerate([[11, 13], [11, 12, 13], [11]]):
+        choices.nth(place).click()
+        written = json.loads(saved(tab).read_text())["annotations"]
+        assert sorted(each["id"] for each in written) == kept
+    expect(tab.page.locator(".kept")).to_contain_text("leaves 1 object unlabelled")
+
+
+def test_it_cuts_the_images_into_the_recipes_tiles(coco, show):
+    tab = show(coco.open(), "category=dog&set=tiling.size=120")
+    dialog = opened(tab, "COCO JSON")
+    assert len(json.loads(saved(tab).read_text())["images"]) == 8
+    dialog.get_by_label("Cut the images into tiles of 120 px").uncheck()
+    assert len(json.loads(saved(tab).read_text())["images"]) == 2
