@@ -5,7 +5,7 @@ Whether a target holds is not tested here: that is for `make bench`, on an idle 
 
 import pytest
 
-from benchmarks import filters, fit, growth, many_categories, predictions, runs, synth_coco
+from benchmarks import edits, filters, fit, growth, many_categories, predictions, runs, synth_coco
 
 pytestmark = pytest.mark.exhaustive
 
@@ -43,6 +43,10 @@ def test_growth(output, small):
 
 def test_predictions_score_as_cocoeval_does(output, small):
     assert "times as fast as COCOeval" in output(predictions, str(small))
+
+
+def test_edits(output, small):
+    assert "an undo" in output(edits, small, EARLIER=10)
 
 
 def test_runs(output, small):

@@ -1,10 +1,10 @@
 """A parsed dataset, read-only: its tables, and their columns as numpy arrays."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntFlag
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from ..geometry.masks import MaskReading, read_mask
 from .records import RecordStore, keypoints_of, segmentation_of
 from .segments import SegmentFiles
 from .splits import Rejection, Rows
+
+_RECENT_MASKS = 2048
 
 
 def column(table: pa.Table, name: str) -> NDArray[Any]:
@@ -259,14 +261,21 @@ class Index:
     def read_mask(self, row: int) -> MaskReading:
         """Read an object's mask from its record, or else from its image's panoptic PNG."""
         item = int(self.object_items[row])
+        origin, is_panoptic = self.origin, self.items["segments_record"][item].is_valid
+        if origin and not (is_panoptic or origin.object_edits[row] & Edited.RESHAPED):
+            return origin.index._recent_masks(int(origin.objects[row]))
         width, height = self.size_wh(item)
         segmentation = segmentation_of(self.record(self.objects["record"][row].as_py()))
-        is_added = self.origin and self.origin.objects[row] < 0
-        if segmentation or is_added or not self.items["segments_record"][item].is_valid:
+        if segmentation or not is_panoptic or (origin and origin.objects[row] < 0):
             return read_mask(segmentation, height, width)
         files = self.segment_files[self.split_names[self.source_splits[item]]]
         name, segment = self.items["segments_file"][item], self.objects["source_id"][row]
         return files.read_mask(name.as_py(), segment.as_py(), self.sizes_wh[item])
+
+    @cached_property
+    def _recent_masks(self) -> Callable[[int], MaskReading]:
+        """The grid asks for the same masks again after each edit."""
+        return lru_cache(_RECENT_MASKS)(self.read_mask)
 
     def read_keypoints(self, row: int) -> KeypointReading:
         """Read an object's keypoints from the record joined onto it, or else from its own."""

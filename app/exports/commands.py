@@ -21,7 +21,16 @@ from ..workspace import Workspace
 
 Pairs = Sequence[tuple[str, str]]
 
-_OF_OPEN = ("images", "name", "predictions", "model", "classes", "attributes", "embeddings")
+_OF_OPEN = (
+    "images",
+    "name",
+    "predictions",
+    "model",
+    "classes",
+    "attributes",
+    "embeddings",
+    "edited",
+)
 _FIELDS_THAT_NEED = {"versus": {"was", "change"}, "sweep": {"varies"}}
 
 
@@ -82,7 +91,10 @@ class _Arguments:
         self.words = {"path": [f"./{path}" if path.startswith("-") else path]}
         self.python = {"path": repr(path)}
         self.add("images", source.images and _shown(source.images, source))
-        self.add("name", workspace.given_name if "flag" in query.field_names else None)
+        uses_saved = workspace.is_edited or "flag" in query.field_names
+        self.add("name", workspace.given_name if uses_saved else None)
+        if workspace.is_edited:
+            self.words["edited"], self.python["edited"] = ["--edited"], "True"
         uses_run = query.outcomes is not None or keys.get("page") == "predictions"
         if results and (uses_run or not workspace.index.has_objects):
             used = [file for run in workspace.runs if run.from_model for file in run.sources]
@@ -135,7 +147,9 @@ class _Arguments:
 
     def command(self, command: str, *names: str) -> str:
         """Write a command on the dataset, with those of the options that are given."""
-        options = dict.fromkeys(["path", "images", *names])
+        options = dict.fromkeys(
+            ["path", "images", *names, *["name", "edited"] * ("edited" in self.words)]
+        )
         words = (word for name in options for word in self.words.get(name, ()))
         return " ".join(["anchorscope", command, *map(_quoted, words)])
 

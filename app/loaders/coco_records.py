@@ -1,6 +1,7 @@
 """A COCO dataset's records, with every field that the source wrote."""
 
 import json
+from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,7 @@ from ..core.index import column
 from ..core.kept_objects import Keep, keeping, objects_to_keep
 from ..core.selection import Selection
 from ..core.splits import Rows
+from ..edits.records import plain_id
 from ..errors import DatasetError, NotFoundError, suggest
 from ..formats.coco.header import Header, joined_fields, read_header
 from ..formats.text import unquote_non_finite
@@ -50,12 +52,30 @@ class Records:
     @property
     def categories(self) -> list[Record]:
         """The records of all categories."""
+        if self._index.origin:
+            return list(map(self._edited_category, range(len(self._index.categories))))
         return list(deepcopy(self._fields["categories"]))
 
     def category(self, name: str | int) -> Record:
         """One category's record."""
         row = self._category_row(name)
-        [known] = self._index.categories.slice(row, 1).to_pylist()
+        if self._index.origin:
+            return self._edited_category(row)
+        return self._source_category(self._index.categories.slice(row, 1).to_pylist()[0])
+
+    def _edited_category(self, row: int) -> Record:
+        assert self._index.origin
+        origin, [known] = self._index.origin, self._index.categories.slice(row, 1).to_pylist()
+        if (old := int(origin.categories[row])) >= 0:
+            with suppress(NotFoundError):
+                record = self._source_category(origin.index.categories.slice(old, 1).to_pylist()[0])
+                return record | {"name": known["source_name"]}
+        record = {"id": plain_id(known["id"]), "name": known["name"]}
+        skeleton = [[start + 1, end + 1] for start, end in known["skeleton"]]
+        pose = {"keypoints": known["keypoints"], "skeleton": skeleton}
+        return record | pose if known["keypoints"] else record
+
+    def _source_category(self, known: Record) -> Record:
         listed = (each for header in self._headers for each in header.fields["categories"])
         same_id = [each for each in listed if str(each["id"]) == known["id"]]
         if not same_id:
