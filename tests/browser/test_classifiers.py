@@ -87,3 +87,22 @@ def test_many_classes_and_a_dropped_file(tmp_path, show):
     tab.page.mouse.move(*spot)
     tab.page.mouse.click(*spot)
     assert (tab.view["category"], tab.view["predicted"]) == ("40", "70")
+
+
+def test_a_dropped_classifier_is_compared_with_the_results_that_are_open(show, tmp_path, own_home):
+    pytest.importorskip("onnx")
+    from tests.models.test_classifiers import by_colour
+
+    pixels = np.zeros((9, 8, 8, 3), np.uint8)
+    pixels[range(9), :, :, labels := np.arange(9) % 3] = 255
+    np.savez(tmp_path / "rgb.npz", x_test=pixels, y_test=labels)
+    np.save(tmp_path / "zeros.npy", np.zeros(9, int))
+    data = anchorscope.open(tmp_path / "rgb.npz", predictions=tmp_path / "zeros.npy")
+    page = show(data, "page=predictions").page
+    model = by_colour(tmp_path / "best.onnx", task="classify")
+    page.locator(".results-file input[type=file]").set_input_files(model)
+    expect(page.get_by_role("heading", level=1)).to_have_text("best.onnx is better than zeros.npy")
+    page.get_by_role("button", name="Model: best.onnx").click()
+    expect(page.get_by_role("dialog")).to_contain_text("It has run on all 9 images.")
+    page.get_by_role("button", name="Remove").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Accuracy is 33.33%")

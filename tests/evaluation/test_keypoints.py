@@ -59,6 +59,13 @@ def test_keypoints_that_are_joined_onto_instances(shared):
     assert ours.stats == pytest.approx(cocoeval(file, results, "keypoints").stats, abs=1e-12)
 
 
+def test_keypoints_alone_judge_no_box(tmp_path):
+    rng, file = np.random.default_rng(0), tmp_path / "person_keypoints.json"
+    file.write_text(json.dumps(document := people(rng)))
+    data = anchorscope.open(file, predictions=poses(rng, document["annotations"], 4))
+    assert anchorscope.label_issues(data)["kind"].to_pylist() == []
+
+
 def test_poses_in_yolos_text_files(tmp_path):
     rng, file = np.random.default_rng(0), tmp_path / "data" / "person_keypoints.json"
     file.parent.mkdir()

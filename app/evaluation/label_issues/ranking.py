@@ -48,7 +48,8 @@ def _find(workspace: Workspace, progress: Progress) -> LabelIssues:
     if run := classifier_run(workspace):
         count = int(run.scored.sum())
         return LabelIssues(ranked(by_classifier(run)), "model", _by_run(run, count), count)
-    if workspace.predictions or workspace.attached(Models):
+    shown = workspace.predictions  # keypoints alone say nothing of a class or of a box
+    if (shown and not shown.only_keypoints) or (not shown and workspace.attached(Models)):
         overlaps = overlaps_of(Context(workspace, progress=progress))
         suspects, judged = by_detector(overlaps)
         count, own = int(judged.sum()), overlaps.predictions
