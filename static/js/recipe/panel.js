@@ -29,7 +29,7 @@ export function recipePanel(...extras) {
   const presets = select("Recipe", PRESETS, (name) => chooseRecipe(name, original(name)));
   // A model's own settings, such as its input size, are not the user's changes.
   const original = (name = presetName()) =>
-    models.model?.recipe.recipe === name ? models.model.recipe.set : [];
+    models.model?.recipe?.recipe === name ? models.model.recipe.set : [];
   const reset = button("", () => chooseRecipe(presetName(), original()), {
     class: "button quiet small link",
   });
