@@ -1,4 +1,4 @@
-"""Trainers read the exports: Ultralytics trains on one, and each loader gives the source's labels."""
+"""Ultralytics trains on an export, and each loader gives the source's labels back."""
 
 import os
 import shutil
@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from PIL import Image
 from torchvision.datasets import CocoDetection, ImageFolder, VOCDetection
 from torchvision.datasets import wrap_dataset_for_transforms_v2 as with_tensors
 
@@ -27,6 +28,8 @@ def pets(tmp_path):
     runs = [50 * 160 + 10, *[140, 20] * 29, 140, 120 * 160 + 10]
     coco.annotation(31)["segmentation"] = {"size": [160, 200], "counts": runs}
     add_keypoints(coco)
+    for shade, file in enumerate(coco.images.iterdir()):  # so that they are no copies
+        Image.new("L", (200, 160), 60 * shade).save(file)
     return coco.open()
 
 

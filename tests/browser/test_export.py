@@ -4,6 +4,7 @@ import json
 import zipfile
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 import anchorscope
@@ -25,8 +26,9 @@ def saved(tab):
 
 
 def test_it_lists_what_is_lost_and_then_saves_the_edited_dataset(coco, show):
-    anchorscope.edit(coco.open(), rename=("dog", "hound"))
-    tab = show(coco.open())
+    Image.new("L", (200, 160)).save(coco.images / "d.png")  # the others are copies of each other
+    anchorscope.edit(data := coco.open(), rename=("dog", "hound"))
+    tab = show(data)
     dialog = opened(tab, "YOLO")
     expect(dialog).to_contain_text("4 images with 5 objects")
     expect(dialog).to_contain_text("1 crowd")

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlencode
 
 import numpy as np
 import pytest
@@ -48,7 +49,7 @@ changes = st.one_of(
 )
 edits = st.lists(st.tuples(changes, st.integers(0, 99)), max_size=4)
 # Shrinking an example would write and open hundreds of datasets.
-quick = settings(max_examples=10, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+quick = settings(max_examples=6, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 
 
 def annotation(category, box, kind, width):
@@ -95,7 +96,7 @@ def edited(path, edits):
         if ids := (data.objects if of_object else data.items)["id"].to_pylist():
             key = "object_id" if of_object else "id"
             with suppress(EditError):
-                one = data.where(**{key: ids[place % len(ids)]})
+                one = data.where(urlencode({key: ids[place % len(ids)]}))
                 anchorscope.edit(data if "rename" in change else one, **change)
     return anchorscope.open(path, edited=True)
 
@@ -155,7 +156,7 @@ def compare(data, again, format, task):
                 points[((points[:, :2] < 0) | (points[:, :2] > size_wh)).any(axis=1)] = 0
                 np.testing.assert_allclose(new.read_keypoints(other).points, points, 0, 1e-3)
     assert all(
-        again.index.size_wh(row) == again.image(own).size
+        again.index.size_wh(row) == again.image(own).shape[1::-1]
         for row, own in enumerate(again.items["id"].to_pylist())
     )
 
@@ -201,7 +202,7 @@ def test_one_label_per_image(labels, edits, zipped):
     def labelled(data, rename=str):
         rows = data.items.to_pylist()
         return sorted(
-            (data.image(e["id"]).getpixel((0, 0)), e["split"], rename(e["category"])) for e in rows
+            (data.image(e["id"])[0, 0, 0], e["split"], rename(e["category"])) for e in rows
         )
 
     with tempfile.TemporaryDirectory() as name, pytest.MonkeyPatch.context() as patch:

@@ -127,12 +127,14 @@ export function exportDialog(format = FORMATS[0].key, view = state.query) {
     hasObjects && part("Tiles", tileChoice(params, plan)),
   ];
   fill(outcome, hint("Working out what it will hold…"));
+  for (const menu of document.querySelectorAll("dialog"))
+    if (menu.matches(".sharing")) menu.close();
   const box = showDialog(
     "Export a dataset",
     h(
       "div",
       { class: "halves" },
-      h("div", { class: "stack choices" }, choices),
+      h("div", { class: "stack asked" }, choices),
       h("div", { class: "stack result" }, outcome, save, failure),
     ),
   );
