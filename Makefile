@@ -53,7 +53,7 @@ format: .venv/dev-installed node_modules/installed
 
 # Every benchmark runs, and any miss fails the whole. For some only: make bench ONLY="filters crowd"
 ONLY ?= first_open first_screen filters scrolling growth crowd \
-	assignment audit simulation slider audit_growth compiling fit predictions runs diff many_categories batches models \
+	assignment audit simulation slider audit_growth compiling fit predictions runs edits diff many_categories batches models \
 	$(if $(wildcard $(REAL)/mnist-results),label_issues map)
 DATA_first_open := .bench/train
 DATA_first_screen := .bench/train
@@ -73,6 +73,7 @@ DATA_label_issues := $(addprefix $(REAL)/,mnist mnist-results/probabilities.npy 
 DATA_map := $(REAL)/mnist
 DATA_predictions := .bench/val
 DATA_runs := .bench/val
+DATA_edits := .bench/train
 DATA_diff := .bench/train
 DATA_models := .bench/models
 

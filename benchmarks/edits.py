@@ -64,8 +64,9 @@ def _measure(client: TestClient, data: anchorscope.Dataset) -> bool:
     areas = np.sort(data.index.areas)
     small = f"..{areas[min(MANY + EARLIER, len(areas) // 2)]}"
     singles, holds = single_edits(data), []
-    client.get("selection")
-    print(f"the first edit, with its imports: {1000 * seconds('edits', next(singles)):.0f} ms")
+    for path in ("selection", "tiles", "edits/status"):  # as the page has done
+        client.get(path)
+    print(f"the very first edit: {1000 * seconds('edits', next(singles)):.0f} ms")
     for name, count in ("few", 10), ("a hundred", EARLIER):
         times = [seconds("edits", next(singles)) for _ in range(count)][-10:]
         holds.append(at_most(f"one edit after {name}, median ms", 1000 * median(times), 100))

@@ -262,7 +262,7 @@ class Index:
         """Read an object's mask from its record, or else from its image's panoptic PNG."""
         item = int(self.object_items[row])
         origin, is_panoptic = self.origin, self.items["segments_record"][item].is_valid
-        if origin and not (is_panoptic or origin.object_edits[row] & Edited.RESHAPED):
+        if origin and not (is_panoptic or int(origin.object_edits[row]) & Edited.RESHAPED):
             return origin.index._recent_masks(int(origin.objects[row]))
         width, height = self.size_wh(item)
         segmentation = segmentation_of(self.record(self.objects["record"][row].as_py()))

@@ -19,7 +19,7 @@ from ..errors import EditError
 from ..words import counted, some_of
 from ..workspace import Workspace
 from .findings import objects_in_file
-from .plans import Plan
+from .plans import Plan, check_box_count
 from .shapes import clip_box
 
 
@@ -46,12 +46,11 @@ def plan_fix(workspace: Workspace, report: Report, code: str, one: OneFinding | 
             value = getattr(one, key)
             own = own.filter(pc.field(key).is_null() if value is None else pc.field(key) == value)
         table = table.filter(pc.field("leader").isin(own["leader"])) if one.with_cause else own
-    return fix_of(workspace, report, table)
+    return _fix(Plan(workspace), report, table)
 
 
-def fix_of(workspace: Workspace, report: Report, table: pa.Table) -> Plan:
+def _fix(plan: Plan, report: Report, table: pa.Table) -> Plan:
     """Plan the fix of some rows of a report, which have one code."""
-    plan = Plan(workspace)
     if len(table) and (fix := FIXES.get(table["code"][0].as_py())):
         # A box that is outside because its image's size is wrong must not be clipped.
         own = table.filter(pc.equal(report.table["code"].take(table["leader"]), table["code"]))
@@ -65,7 +64,7 @@ def fix_of(workspace: Workspace, report: Report, table: pa.Table) -> Plan:
 def fix_label(workspace: Workspace, report: Report, table: pa.Table) -> str | None:
     """Return the words on a fix's button, if there is a fix."""
     with suppress(EditError):
-        if plan := fix_of(workspace, report, table):
+        if plan := _fix(Plan(workspace, is_sketch=True), report, table):
             return plan.summary
     return None
 
@@ -113,7 +112,7 @@ def _duplicate_objects(plan: Plan, table: pa.Table) -> None:
         return index.read_keypoints(row).points is not None, bool(index.read_mask(row).mask)
 
     for group in _groups(table, "object_row"):
-        kept = max(group, key=detail)
+        kept = group[0] if plan.is_sketch else max(group, key=detail)
         removed += [row for row in group if row != kept]
     plan.remove_objects(_sorted(removed))
     plan.label = f"Remove {counted(len(removed), 'duplicate')}"
@@ -186,6 +185,7 @@ def _remove_images(plan: Plan, table: pa.Table) -> None:
 
 def _with_boxes(plan: Plan, rows: Rows, boxes: Any, verb: str, rest: str = "") -> None:
     """Set boxes alone. An object is removed if its box then has no part in its image."""
+    check_box_count(len(rows))
     sizes = map(plan.index.size_wh, plan.index.object_items[rows].tolist())
     boxes = np.nan_to_num(np.reshape(boxes, (-1, 4)))
     usable = np.array(list(map(bool, map(clip_box, boxes.tolist(), sizes))), np.bool_)
@@ -206,6 +206,7 @@ def _flip(plan: Plan, table: pa.Table) -> None:
 
 def _fit_to_masks(plan: Plan, table: pa.Table) -> None:
     rows = _subjects(table)
+    check_box_count(len(rows))
     masks = (plan.index.read_mask(row).mask for row in rows.tolist())
     boxes = [mask.box_xywh if mask else np.zeros(4) for mask in masks]
     _with_boxes(plan, rows, boxes, "Fit", "to the mask")

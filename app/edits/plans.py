@@ -22,6 +22,7 @@ from .targets import pack_targets
 
 _MAX_NAME = 200
 _ROUNDING = 0.01  # pixels past an edge, which are not worth clipping
+_MAX_BOXES = 100_000  # in one step. Each is worked out again whenever the dataset is opened
 _SAID = 3  # steps, in a summary
 
 Members = Sequence[dict[str, Any]]
@@ -36,6 +37,7 @@ class Plan:
     sentences: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what to know before it is made
     label: str = ""  # of a fix's button, which then also sums it up
+    is_sketch: bool = False  # only its summary is wanted, so it need not choose among equals
     item_parts: list[Rows] = field(default_factory=list)
     object_parts: list[Rows] = field(default_factory=list)
     _steps: list[tuple[Step, Rows | None, bool]] = field(default_factory=list)
@@ -125,6 +127,7 @@ class Plan:
             is_out = np.maximum.reduce([-x, -y, x + w - width, y + h - height]) > _ROUNDING
             is_lost = ~((x < width) & (y < height) & (x + w > 0) & (y + h > 0) & (w > 0) & (h > 0))
         is_out = (is_out | np.isin(rows, rows_in(reported, "object_row"))) & (w >= 0) & (h >= 0)
+        check_box_count(int(is_out.sum()))
         self._step(Step("clip"), rows[is_out], True, "Clip")
         if lost := int(np.count_nonzero(is_out & is_lost)):
             self.notes.append(f"{counted(lost, 'box')} with no part in the image will be removed.")
@@ -220,6 +223,7 @@ class Plan:
                 self.notes.append("Keypoints are removed where the new category has other ones.")
 
     def _inside(self, items: Rows, boxes: Any) -> list[Any]:
+        check_box_count(len(items))
         kept = []
         for item, box in zip(items.tolist(), np.asarray(boxes, float).tolist(), strict=True):
             if not (own := np.isfinite(box).all() and clip_box(box, self.index.size_wh(item))):
@@ -230,6 +234,14 @@ class Plan:
                 )
             kept.append(own)
         return kept
+
+
+def check_box_count(count: int) -> None:
+    if count > _MAX_BOXES:
+        raise EditError(
+            f"That would change {count:,} boxes, and the limit is {_MAX_BOXES:,} in one edit. "
+            "Narrow the filter, or correct the source."
+        )
 
 
 def _checked_name(name: str, kind: str) -> str:

@@ -57,7 +57,7 @@ class EditedRecords(RecordStore):
                 image = decode_any(source.record(source.items["record"][item].as_py()))
                 record = {"id": own_id, "image_id": image.get("id"), "iscrowd": 0}
 
-        if state.object_edits[row] & Edited.RESHAPED:
+        if int(state.object_edits[row]) & Edited.RESHAPED:
             shape = state.shapes[row]
             x, y, w, h = shape.box
             record = {key: value for key, value in record.items() if key not in _OLD_SHAPE}

@@ -44,6 +44,7 @@ class Applied:
             state, outcomes = last.state.copy(), dict(last.outcomes)
         else:
             state, outcomes = State(source.index), {}
+            last = None
         for edit in edits[len(outcomes) :]:
             if edit.id not in found:
                 own = [splits.get(key, ELSEWHERE) for key in edit.splits]
@@ -52,7 +53,10 @@ class Applied:
                     for step in edit.steps
                 ]
             outcomes[edit.id] = list(map(state.apply, edit.steps, found[edit.id]))
-        index = edited_index(state, digest(source.index.version, ids)) if edits else source.index
+        version = digest(source.index.version, ids)
+        index = (
+            edited_index(state, version, last.index if last else None) if edits else source.index
+        )
         return cls(edits, splits, outcomes, state, index, found)
 
     def on(self, source: Workspace) -> Workspace:

@@ -17,7 +17,8 @@ from .state import State
 _MAX_RUNS = 500  # of neighbouring rows, up to which copying each run is quicker than each row
 
 
-def edited_index(state: State, version: str) -> Index:
+def edited_index(state: State, version: str, last: Index | None) -> Index:
+    """`last` is the index of a state from which this one has grown, if there is one."""
     source = state.source
     categories = _category_records(state)
     live = np.array(state.live_categories, np.int32)
@@ -46,7 +47,7 @@ def edited_index(state: State, version: str) -> Index:
         "first_object": np.cumsum(counts) - counts,
         "object_count": counts,
     }
-    object_columns = _object_columns(state, origin, objects, counts)
+    object_columns = _object_columns(state, origin, objects, counts, last)
     object_columns["category"] = labels(state.object_categories.take(objects))
     files = json.dumps([*source.split_files, *state.split_names[len(source.split_names) :]])
     is_whole = source.pixels is None or len(items) == len(source.items)
@@ -130,24 +131,38 @@ def _item_columns(state: State, origin: Origin) -> dict[str, Any]:
     return columns
 
 
-def _object_columns(state: State, origin: Origin, rows: Rows, counts: Rows) -> dict[str, Any]:
+def _has_same_rows(last: Index, state: State, origin: Origin) -> bool:
+    """As a state grows, rows are only added or removed. So it is enough to count them."""
+    added = len(last.records.state.added) if isinstance(last.records, EditedRecords) else 0
+    counts = len(origin.items), len(origin.objects), len(state.added)
+    return (len(last.items), len(last.objects), added) == counts
+
+
+def _object_columns(
+    state: State, origin: Origin, rows: Rows, counts: Rows, last: Index | None
+) -> dict[str, Any]:
     source = state.source
     table = source.objects.drop_columns(["category", "item_row", "bbox"])
     if state.added:
         plain = {"area": 0.0, "crowd": False, "ignore": False, "record": 0}
         added = [{"id": own.id, "item_id": source.item_id(own.item)} | plain for own in state.added]
         table = pa.concat_tables([table, pa.Table.from_pylist(added, table.schema)])
-    columns = _taken(table, rows)
-    columns["item_row"] = np.arange(len(counts), dtype=np.int32).repeat(counts)
+    if last and _has_same_rows(last, state, origin):
+        columns = {name: whole(last.objects, name) for name in last.objects.column_names}
+    else:
+        columns = _taken(table, rows)
+        columns["item_row"] = np.arange(len(counts), dtype=np.int32).repeat(counts)
 
-    changed = np.flatnonzero(origin.object_edits)
+    changed = np.flatnonzero(origin.object_edits != 0)
     reshaped = changed[origin.object_edits[changed] & np.uint8(Edited.RESHAPED) > 0]
-    boxes = source.boxes_xywh
-    if len(reshaped) or len(rows) != len(boxes):
+    shapes = [state.shapes[row] for row in rows[reshaped].tolist()]
+    own_boxes, boxes = np.reshape([shape.box for shape in shapes], (-1, 4)), source.boxes_xywh
+    if last and "bbox" in columns and np.array_equal(last.boxes_xywh[reshaped], own_boxes):
+        boxes = last.boxes_xywh
+    elif shapes or len(rows) != len(boxes):
         boxes = boxes.take(rows, axis=0, mode="clip") if len(boxes) else np.empty((len(rows), 4))
-    if len(reshaped):
-        shapes = [state.shapes[row] for row in rows[reshaped].tolist()]
-        boxes[reshaped] = [shape.box for shape in shapes]
+        boxes[reshaped] = own_boxes
+    if shapes:
         columns["area"] = columns["area"].to_numpy().copy()
         columns["area"][reshaped] = [shape.area for shape in shapes]
     columns["bbox"] = pa.FixedSizeListArray.from_arrays(boxes.ravel(), 4)

@@ -159,6 +159,8 @@ def flagged(workspace: Workspace) -> StoredFlags:
 
 def _after_edits(found: StoredFlags, index: Index) -> StoredFlags:
     """The flags of what is removed are hidden with it."""
+    if not found.flags:
+        return StoredFlags(index, found.keys, [], found.items, found.objects)
     items, objects, kept = after_edits(index, found.flags, found.items, found.objects)
     flags = list(compress(found.flags, kept))
     return StoredFlags(index, found.keys[kept], flags, items[kept], objects[kept])

@@ -227,6 +227,16 @@ def test_refusals(page, action, body, words):
     assert page.entries == []
 
 
+def test_two_removals_that_leave_nothing_can_be_undone(page):
+    page.undo(first := page.edit("remove", items=["1", "2"]))
+    page.edit("remove", items=["3", "4"])
+    page.redo(first)
+    assert page.client.get("http://localhost/d/pets").status_code == 200
+    assert page.get("selection")["items"] == 0
+    page.undo(first)
+    assert page.labels() == without("31")
+
+
 def test_the_original_cannot_be_edited(page):
     assert "original" in page.refusal("remove", {"original": 1}, objects=["11"])
 

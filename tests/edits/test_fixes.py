@@ -9,6 +9,7 @@ from PIL import Image
 
 import anchorscope
 from anchorscope.checks import scan
+from anchorscope.edits import plans
 from anchorscope.edits.fixes import FIXES
 from tests.edits.editing import Editor, edited, source
 from tests.formats.sidecar_samples import write
@@ -155,6 +156,13 @@ def test_a_box_is_not_clipped_for_another_findings_fault(coco):
     result = anchorscope.edit(coco.open(), fix="box-outside-image")
     assert result.changes_nothing
     assert "Another finding explains" in result.notes[0]
+
+
+def test_too_many_boxes_are_refused(coco, monkeypatch):
+    monkeypatch.setattr(plans, "_MAX_BOXES", 5)
+    OF_COCO["boxes-look-like-corners"](coco)
+    with pytest.raises(anchorscope.EditError, match="6 boxes, and the limit is 5"):
+        anchorscope.edit(coco.open(), fix="boxes-look-like-corners")
 
 
 def test_the_duplicate_with_a_mask_stays(coco):
