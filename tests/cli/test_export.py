@@ -83,3 +83,12 @@ def test_a_page_is_announced_with_its_size_and_each_image_is_packed_once(
 def test_the_choice_of_objects(run, coco, tmp_path, words, kept):
     run("export", coco.root, "--where", "size=small&id=2", *words, "--out", tmp_path / "a.json")
     assert sorted(COCO(tmp_path / "a.json").anns) == kept
+
+
+def test_a_dry_run_lists_what_yolo_cannot_hold_and_a_real_one_writes_it(run, coco, tmp_path):
+    arguments = "export", coco.root, "--format", "yolo", "--out", (out := tmp_path / "pets-v1.2")
+    status, printed, notes = run(*arguments, "--dry-run")
+    assert (status, printed, out.exists()) == (0, f"Would write {out}\n", False)
+    assert "1 crowd" in notes
+    assert run(*arguments) == (0, f"{out}\n", notes)
+    assert (out / "data.yaml").is_file()
