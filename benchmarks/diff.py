@@ -44,7 +44,8 @@ def write_later_version(source: Path, file: Path) -> Counter[str]:
     document = msgspec.json.decode(source.read_bytes(), type=_Document)
     ids, random = [each["id"] for each in document.categories], np.random.default_rng(0)
     following = dict(zip(ids, [*ids[1:], ids[0]], strict=True))
-    count, kept = len(document.annotations), []
+    count = len(document.annotations)
+    kept: list[_Annotation] = []
     fates = random.choice(
         ["same", "relabelled", "removed", "moved"], count, p=[0.68, 0.3, 0.01, 0.01]
     )

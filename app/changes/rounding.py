@@ -29,6 +29,7 @@ class Rounding:
     slack: Floats  # in new pixels: what the formats alone can account for
     has_steps: bool  # whether either may have rounded pixels, which two YOLO datasets have not
     is_alike: bool  # false if they are known to round in different ways
+    has_voc_slack: bool
 
     @classmethod
     def between(cls, old: Index, new: Index, partners: Rows) -> "Rounding":
@@ -39,10 +40,11 @@ class Rounding:
         if (steps := (_yolo_step(old), _yolo_step(new)))[0] != steps[1]:
             slack += 0.75 * sum(steps) * sizes  # half a step of the centre, a quarter of the size
         is_alike = _share_boxes(old, new, partners)
-        is_same_grid = (is_alike and old.format == new.format) & (scale == 1)
+        formats = {old.format, new.format}
+        has_voc_slack = "voc" in formats and not (is_alike and len(formats) == 1)
         voc = (old.format == "voc") * scale + (new.format == "voc")
-        slack += np.where(is_same_grid, 0, _VOC * voc)
-        return cls(scale, slack, {old.format, new.format} != {"yolo"}, is_alike)
+        slack += _VOC * np.where(scale == 1, has_voc_slack, voc)
+        return cls(scale, slack, formats != {"yolo"}, is_alike, has_voc_slack)
 
     def of(self, rows: Rows) -> "Rounding":
         return replace(self, scale=self.scale.take(rows, 0), slack=self.slack.take(rows, 0))
@@ -68,7 +70,8 @@ class Rounding:
         is_unlike = is_unlike.any(axis=1, keepdims=True) | (not self.is_alike)
         coarser = np.maximum(before, after) * is_unlike
         step = np.where(scale == 1, coarser, before * scale + after)
-        close[rows] |= gaps[rows] <= step + slack * (slack < 1)  # VOC's has its step in it
+        step[(scale == 1) & self.has_voc_slack] = 0  # which has room for whole pixels already
+        close[rows] |= gaps[rows] <= slack + step
         return close
 
     def same_boxes(self, old_xywh: Floats, new_xywh: Floats) -> RowMask:

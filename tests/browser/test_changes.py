@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 
 import anchorscope
 from scripts.driving import serving
+from tests.browser.test_accessibility import violations
 from tests.changes.versions import Photo, coco, yolo
 
 pytestmark = pytest.mark.usefixtures("own_home")
@@ -65,6 +66,7 @@ def test_an_edit_shows_its_own_crops_and_is_undone_and_redone(coco, show):
     relabelling.get_by_role("link").click()
     expect(answer).to_have_text("2 objects relabelled")
     expect(page.locator(".change")).to_have_count(2)
+    assert violations(tab.settle()) == []
     page.get_by_role("link", name="Show all changes").click()
 
     relabelling.get_by_role("button", name="Undo").click()

@@ -25,6 +25,7 @@ USUAL = {
     "recipe": ["yolov5"],
     "get": ["mnist"],
     "saved": [],
+    "diff": ["pets", "pets"],
 }
 PARAMETERS = [
     (name, parameter.opts[0])

@@ -42,11 +42,11 @@ export function changeCard(kind, change, signal) {
         { class: "caption" },
         h("span", {}, title),
         crop.colour && kind !== "split-changed" && swatch(crop.colour),
-        h("b", { class: "name", title: said }, said),
+        h("b", { class: "name" }, said),
       ),
     ];
     const attributes = {
-      "aria-label": `${title}: ${said}, in ${crop.file_name}`,
+      title: `Open ${crop.file_name} in the viewer`,
       "data-key": `${kind} ${side} ${crop.item} ${crop.opens?.object ?? other?.opens?.object}`,
     };
     return viewerLink(crop, side === "before", attributes, content);
