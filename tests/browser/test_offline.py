@@ -185,6 +185,7 @@ def test_past_the_limit_it_is_refused_not_cut(coco, tmp_path, monkeypatch):
     assert not (tmp_path / "all.html").exists()
 
 
+WITHOUT_IMAGES = pytest.mark.filterwarnings("ignore:.*images could not be included")
 ANSWERS = """async ([query, mode]) => {
   const { source } = await import("anchorscope/core/context.js");
   const params = new URLSearchParams(query);
@@ -196,6 +197,7 @@ ANSWERS = """async ([query, mode]) => {
 }"""
 
 
+@WITHOUT_IMAGES
 def test_two_runs_list_and_count_as_on_the_server(tmp_path, offline, show):
     file, runs = two_runs(tmp_path / "bugs", 3)
     data = anchorscope.open(file, predictions=runs)
@@ -217,6 +219,8 @@ def test_two_runs_list_and_count_as_on_the_server(tmp_path, offline, show):
     assert ours == theirs
 
 
+@WITHOUT_IMAGES
+@pytest.mark.filterwarnings("ignore:This has the images of the false positives")
 def test_a_file_of_wrong_classes_opens_at_their_crops(tmp_path, offline):
     file, runs = two_runs(tmp_path / "bugs", 3)
     wrong = anchorscope.open(file, predictions=runs).where("outcome=wrong-class")
@@ -240,7 +244,7 @@ def test_a_classifiers_runs_are_in_the_file(demo, tmp_path, offline):
     wanted = {"outcome=fixed": (old != 4) & (new == 4), "wrong=true&predicted=9": new == 9}
     for query, mask in wanted.items():
         tab = offline(page, query)
-        expect(tab.page.locator(".summary b")).to_have_text(str(mask.sum()))
+        expect(tab.page.locator(".summary b")).to_have_text(f"{mask.sum()} of {len(mask)} images")
     tab.press("ArrowRight", "Enter")
     expect(tab.page.locator(".top-classes")).to_have_count(2)
     expect(tab.page.locator(".top-classes .name").first).to_have_text("9")
@@ -259,6 +263,7 @@ def test_both_images_of_a_pair_are_in_the_file(tmp_path, offline):
     expect(tab.page.locator(".position")).to_have_text("1 of 2")
 
 
+@pytest.mark.exhaustive
 def test_the_training_samples_of_the_view_are_in_the_file(demo_url, visit, offline, tmp_path):
     view = "id=1&item=1&object=6&recipe=ultralytics-yolo11&epochs=2&simulation_seed=4"
     served = visit(f"{demo_url}demo-scenes?{view}&training_sample=first&layers=boxes,heatmap")

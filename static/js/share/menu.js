@@ -82,13 +82,16 @@ function linkChooser() {
   show(access.share_token, access.share_token ? LINKS.read[1] : own);
   if (!access.share_token || !canWrite) return shown;
   const choices = Object.entries(LINKS).map(([kind, [title, advice]]) => {
-    const onchange = () =>
-      request(`${root}/api/links`, { method: "POST" })
-        .then((reply) => reply.json())
-        .then(
-          (tokens) => input.checked && show(tokens[kind], advice),
-          (error) => fill(shown, errorProblem(error)),
-        );
+    const onchange = async () => {
+      shown.inert = true; // until the answer comes, it holds the link that was chosen before
+      try {
+        const tokens = await (await request(`${root}/api/links`, { method: "POST" })).json();
+        if (input.checked) show(tokens[kind], advice);
+      } catch (error) {
+        if (input.checked) fill(shown, errorProblem(/** @type {Error} */ (error)));
+      }
+      if (input.checked) shown.inert = false;
+    };
     /** @type {HTMLInputElement} */
     const input = h("input", { type: "radio", name: "link", checked: kind === "read", onchange });
     return h("label", {}, input, title);
