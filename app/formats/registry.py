@@ -44,14 +44,15 @@ class Format(NamedTuple):
 
 
 _OBJECT, _LIST = rb"(?s)\A[^[{]*\{.*", rb"(?s)\A[^[{]*\[\s*\{.*"  # how JSON begins
-_FIRST_LINE = rb"\A(?:\xef\xbb\xbf)?\s*%b[ \t]*(?:[\r\n]|\Z)"
+_LINE = rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n])[ \t]*%b[ \t]*(?:[\r\n]|\Z)"
 _NUMBER = rb"-?[\d.]+(?:[eE][-+]?\d+)?"
 _NAME = rb"[A-Za-z\x80-\xff(&][\w\x80-\xff&'()-]*"
 _TEXT_LINES = {
     "kitti": rb"%b(?:[ \t]+%b){14,15}" % (_NAME, _NUMBER),
-    "visdrone": rb"(?:-?\d+, ?){4}[01], ?(?:\d|1[01]), ?-?[012], ?-?[012],?",
+    "visdrone": rb"(?:%b, ?){4}[01], ?(?:\d|1[01]), ?-?[012], ?-?[012],?" % _NUMBER,
     "dota": rb"(?:(?:imagesource|gsd):.*|(?:%b[ \t]+){8}%b(?:[ \t]+\d)?)" % (_NUMBER, _NAME),
-    "open-images": rb"(?:%b ){1,5}%b(?: %b){3}" % (_NAME, _NUMBER, _NUMBER),
+    # In pixels: with fractions, it may be YOLO's line with a name for its class.
+    "open-images": rb"(?:%b ){1,5}(?:%b ){3}(?:[2-9]|[1-9]\d+)(?:\.\d*)?" % (_NAME, _NUMBER),
 }
 _LABELME = rb'"shapes"\s*:\s*\[\s*(?:\]|\{.*"(?:label|points)"\s*:)|"imageData"\s*:\s*"'
 _VIA = rb'"(?:_via_settings|_via_img_metadata|(?:shape|file)_attributes|base64_img_data|pname)"\s*:'
@@ -95,7 +96,7 @@ FORMATS = (  # in the order in which they are tried
     Format(
         "labelling_tools.via",
         (".json", ".csv"),
-        {".json": _VIA, ".csv": rb"\A\W*filename,file_size,file_attributes,"},
+        {".json": _VIA, ".csv": rb"\A[^\n]*region_shape_attributes"},
         called="via",
     ),
     Format(
@@ -105,7 +106,7 @@ FORMATS = (  # in the order in which they are tried
         called="label-studio",
     ),
     *(
-        Format("text_labels", (".txt",), {".txt": _FIRST_LINE % line}, called=name)
+        Format("text_labels", (".txt",), {".txt": _LINE % line}, called=name)
         for name, line in _TEXT_LINES.items()
     ),
 )

@@ -250,12 +250,14 @@ def via(*regions, name="a.jpg"):
 
 def via_files():
     [record] = via((RECT, {"species": "cat"})).values()
-    header = "#filename,file_size,file_attributes,region_count,region_id,shape,more\n"
+    header = "#filename,file_size,file_attributes,region_shape_attributes,region_attributes\n"
     cell = json.dumps(RECT).replace('"', '""')
     yield "via.json", {"k": record | {"regions": {"0": record["regions"][0]}}}
     yield "annotations.json", {"k": record}
     yield "project.json", {"_via_settings": {}, "_via_img_metadata": {"k": record}}
-    yield "via.csv", f'{header}a.jpg,9,"{{}}",1,0,"{cell}","{{""species"":""cat""}}"\n'
+    cells = ["a.jpg", "9", '"{}"', f'"{cell}"', '"{""species"":""cat""}"']
+    yield "via.csv", header + ",".join(cells)
+    yield "excel.csv", header.replace(",", ";") + ";".join(cells) + ";\r\n;;;;\r\n"
     yield (
         "three.json",
         {

@@ -85,6 +85,7 @@ def test_open_images_toolkit(tmp_path):
         ({"annotations/a.txt": "20,10,60,40,1,4,0,2", "labels/a.txt": "3 .5 .5 .2 .2"}, "yolo"),
         ({"labels/a.txt": "0 .1 .1 .9 .1 .9 .9 .1 .9"}, "yolo"),
         ({"labels/a.txt": CAR}, "kitti"),
+        ({"annotations/a.txt": "1,2,3,4,5\n20.0,10,60,40,1,4,0,2"}, "visdrone"),
     ],
 )
 def test_no_format_takes_the_folder_of_another(tmp_path, files, format):

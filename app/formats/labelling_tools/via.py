@@ -1,7 +1,6 @@
 """The VGG Image Annotator: JSON and CSV of versions 1 and 2, and projects of versions 2 and 3."""
 
 import csv
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.json import decode
 
 from ...core.source import Source
 from ...core.splits import Finding
@@ -32,6 +32,7 @@ _CLASS_NAMES = ("class", "label", "category", "name", "object", "type")  # the l
 _SHAPES: dict[float, str] = {1: "point cx cy", 2: "rect x y width height", 3: "circle cx cy r"}
 _SHAPES |= {4: "ellipse cx cy rx ry", 5: "polyline", 6: "polyline", 7: "polygon"}
 _SHAPES |= {8: "extreme_rectangle", 9: "extreme_circle"}
+_CELLS = ("file_attributes", "region_shape_attributes", "region_attributes")  # of the CSV
 _IMAGE = 2  # the type of a file in version 3
 _Record = dict[str, Any]  # of an image, as version 2 has it
 
@@ -48,7 +49,7 @@ def _parse(file: Path) -> Iterator[LabelledImage | Finding]:
         regions = record.get("regions") or []
         regions = list(regions.values()) if isinstance(regions, dict) else regions
         if not (isinstance(record.get("filename"), str) and isinstance(regions, list)):
-            yield left_out(f'{key[:200]} is not a record with "filename" and "regions"')
+            yield left_out(f"{key[:200]} is not a record of an image and its regions")
             continue
         for region in regions:
             uses.add(_plain(as_dict(region).get("region_attributes")))
@@ -93,20 +94,20 @@ def _from_csv(file: Path) -> Iterable[tuple[str, _Record]]:
     records: dict[str, _Record] = {}
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))
     with explaining_os_errors(file):
-        rows = csv.reader(StringIO(read_text(file), newline=""))
+        text = read_text(file).lstrip("#")
+    separator = max(",;\t", key=text.partition("\n")[0].count)
+    rows = csv.DictReader(StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     try:
-        next(rows, None)
-        for row in filter(any, rows):
+        for row in (row for row in rows if any(map(text_of, row.values()))):
             try:
-                name, _, own, _, _, shape, attributes = row
-                image = {"filename": name, "file_attributes": json.loads(own), "regions": []}
-                region = {"shape_attributes": json.loads(shape)}
-                region["region_attributes"] = json.loads(attributes)
-            except (ValueError, RecursionError):
+                own, shape, attributes = (decode(row.get(key, "{}")) for key in _CELLS)
+                name = row["filename"]
+            except (KeyError, TypeError, msgspec.DecodeError, RecursionError):
                 records[f"Line {rows.line_num}"] = {}
                 continue
+            image = {"filename": name, "file_attributes": own, "regions": []}
             regions = records.setdefault(name, image)["regions"]
-            regions += [region] if region["shape_attributes"] else []
+            regions += [{"shape_attributes": shape, "region_attributes": attributes}] * bool(shape)
     except csv.Error as error:
         fault = f"line {rows.line_num} is not CSV ({error})"
         raise DatasetError(f"{file}: {fault}. Export the file again.") from error
@@ -193,7 +194,7 @@ class _AttributeUses:
 
 
 def _labels(packed: bytes, chosen: str | None, has_classes: bool, _: Size) -> Iterator[Label]:
-    for region in map(as_dict, msgspec.json.decode(packed)):
+    for region in map(as_dict, decode(packed)):
         shape = as_dict(region.get("shape_attributes"))
         attributes = _plain(region.get("region_attributes"))
         if chosen:

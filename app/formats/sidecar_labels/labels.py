@@ -180,6 +180,7 @@ def number(value: Any) -> float:
 
 def text_of(name: object) -> str:
     """Return a name as a user would type it, or nothing unless it is text or a whole number."""
+    name = int(name) if isinstance(name, float) and name.is_integer() else name
     return plain_name(str(name)) if type(name) in (str, int) else ""
 
 

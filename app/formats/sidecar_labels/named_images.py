@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import takewhile
 from pathlib import Path, PurePosixPath
+from typing import Any, cast
 from urllib.parse import unquote
 
 from ...core.records import RecordWriter
@@ -145,16 +145,7 @@ class ImageFinder:
     """Finds the image that a name stands for, among a tree's."""
 
     def __init__(self, tree: Tree, images: Sequence[str]) -> None:
-        self._tree = tree
-
-        @cache
-        def by(key: Callable[[str], str]) -> dict[str, list[str]]:
-            found = defaultdict(list)
-            for image in images:
-                found[key(image.rpartition(os.sep)[2])].append(image)
-            return found
-
-        self._by, self._images = by, set(images)
+        self._tree, self._images, self._all = tree, set(images), _SameName(tree, images)
 
     def find(self, name: str, file: str, split: str | None = None) -> str | None:
         """Return the image that `file` means by a name, or None if there is none or no telling.
@@ -166,27 +157,51 @@ class ImageFinder:
         for start in (folder_of(file), *self._tree.tops):
             if (exact := os.path.normpath(f"{start}/{path}")) in self._images:
                 return exact
-        base = path.rpartition("/")[2]
+        *folders, base = path.split("/")
         for own, theirs in _KEYS:
-            if found := self._by(theirs).get(own(base)):
-                return self._nearest(found, path, file, split)
+            if found := self._all.by_part(1, theirs).get(own(base)):
+                for place, folder in enumerate(reversed(folders), 2):
+                    if len(found.images) == 1 or not (
+                        fewer := found.by_part(place, folded).get(folded(folder))
+                    ):
+                        break
+                    found = fewer
+                return found.nearest(file, split)
         return None
 
-    def _nearest(self, found: list[str], path: str, file: str, split: str | None) -> str | None:
-        """Of several, the one that shares the most folders with the name, and then the split."""
-        tree, folders = self._tree, folded(path).split("/")[-2::-1]
 
-        def closeness(image: str) -> tuple[object, ...]:
-            name = tree.relative(image)
-            pairs = zip(folders, folded(name).split("/")[-2::-1], strict=False)
-            shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
-            in_split = split_rank(tree.split_at(image)) == split_rank(split)
-            return shared, in_split, not may_be_mask(name), image.startswith(folder_of(file))
+class _SameName:
+    """Images whose paths end alike. Thousands may, as the frames of videos do."""
 
-        if len(found) == 1:
-            return found[0]
-        ranked = sorted(((closeness(image), image) for image in found), reverse=True)
-        return ranked[0][1] if ranked[0][0] > ranked[1][0] else None
+    __slots__ = ("_known", "_tree", "images")
+
+    def __init__(self, tree: Tree, images: Sequence[str]) -> None:
+        self._tree, self.images, self._known = tree, images, dict[object, Any]()
+
+    def by_part(self, place: int, key: Callable[[str], str]) -> dict[str, "_SameName"]:
+        """Group them by a part of their paths, counted from 1 at the end."""
+        if (place, key) not in self._known:
+            groups = defaultdict(list)
+            for image in self.images:
+                if len(parts := self._tree.relative(image).split("/")) >= place:
+                    groups[key(parts[-place])].append(image)
+            self._known[place, key] = {k: _SameName(self._tree, own) for k, own in groups.items()}
+        return cast("dict[str, _SameName]", self._known[place, key])
+
+    def nearest(self, file: str, split: str | None) -> str | None:
+        """Return the one that is in the split, is no mask, or is nearest to the file."""
+
+        def closeness(image: str) -> tuple[bool, ...]:
+            in_split = split_rank(self._tree.split_at(image)) == split_rank(split)
+            is_mask = may_be_mask(self._tree.relative(image))
+            return in_split, not is_mask, image.startswith(f"{folder_of(file)}{os.sep}")
+
+        if len(self.images) == 1:
+            return self.images[0]
+        if (file, split) not in self._known:
+            first, second = sorted(self.images, key=closeness, reverse=True)[:2]
+            self._known[file, split] = first if closeness(first) > closeness(second) else None
+        return cast("str | None", self._known[file, split])
 
 
 def _unhashed(name: str) -> str:
