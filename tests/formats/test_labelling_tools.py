@@ -329,6 +329,7 @@ def test_a_split_never_takes_the_image_of_another(tmp_path):
     data = opened(tmp_path, files | {"train/a.jpg": None, "val/b.jpg": None})
     assert splits(data) == {"train": 1, "val": 1}
     assert data.items["file_name"].to_pylist() == ["train/a.jpg", "a.jpg"]
+    assert places(data) == [("missing-size", "val/via.json", None)]
     assert splits(anchorscope.open(tmp_path / "val")) == {"val": 1}
     data = opened(tmp_path, {"val/a.jpg": None})
     assert data.items["file_name"].to_pylist() == ["train/a.jpg", "val/a.jpg"]

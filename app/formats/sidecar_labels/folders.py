@@ -38,6 +38,7 @@ def split_of(name: str) -> str | None:
     return split_in(bare) if is_split_folder(Path(bare)) else None
 
 
+@lru_cache(maxsize=4096)
 def is_usual(name: str) -> bool:
     """Whether a folder's name says only what kind of file it holds, or of which split."""
     return bool(

@@ -43,20 +43,19 @@ class LabelFiles:
         files = chain(*(self.tree.files_in(each, (self._suffix,)) for each in folders))
         return [(file, self.tree.head(file)) for file in islice(files, _SAMPLED_FILES)]
 
-    def _subfolders(self, folder: Path) -> list[Path]:
+    def _subfolders(self, folder: Path) -> Iterator[Path]:
         names = self.tree.listed(folder)[0]
-        return [folder / name for name in names if not (is_usual(name) or is_tool_folder(name))]
+        return (folder / name for name in names if not (is_usual(name) or is_tool_folder(name)))
 
     def _in_splits_subfolders(self) -> Iterator[tuple[str, bytes]]:
         """As in `train/Apple/Label`."""
         for folder in self.tree.folders:
             if split_of(folder.name) and folder.is_relative_to(self._folder):
-                yield from chain(*map(self._heads_in, self._subfolders(folder)[:1]))
+                yield from chain(*map(self._heads_in, islice(self._subfolders(folder), 1)))
 
     def _in_batches(self) -> list[tuple[str, bytes]]:
         """Folders that were labelled one by one are one dataset, as are `X-train` and `X-val`."""
-        folders = self._subfolders(self._folder)
-        if len(folders) < 2 or len(self.tree.folders) > 1:
+        if len(self.tree.folders) > 1 or len(folders := [*self._subfolders(self._folder)]) < 2:
             return []
         if all(split_in(folder.name) for folder in folders):
             found = [each for own in folders[:_SAMPLED_FOLDERS] for each in self._heads_in(own)]

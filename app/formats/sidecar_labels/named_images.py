@@ -16,6 +16,7 @@ from ...core.splits import Category, Finding, Split
 from ...errors import DatasetError
 from ...progress import Progress
 from ...storage.decoding import IMAGE_SUFFIXES
+from ...storage.image_files import FolderHints
 from ...storage.letter_case import folded, without_hash
 from ...words import readable
 from ..export_marks import is_export, is_exported_picture
@@ -90,6 +91,11 @@ def named_images_source(
             raise DatasetError(f"{files[0]}: it names no image. Export it again, with its images.")
         return LabelReader(found.parsed, found.declared, found.listing, records).splits(progress)
 
+    def hints() -> FolderHints:
+        """A server that lists nothing leaves the names as written, to be tried in `images` too."""
+        top = tree.images or tree.root
+        return replace(hints_at(top, *tree.tops, *tree.links), likely=[top, top / "images"])
+
     named = None if path == tree.root else next(iter(splits.values()))
     return Source(
         format=format,
@@ -97,9 +103,7 @@ def named_images_source(
         root=tree.root,
         files=list(splits),
         read=read,
-        image_hints=defaultdict(
-            lambda: lambda: hints_at(tree.images or tree.root, *tree.tops, *tree.links)
-        ),
+        image_hints=defaultdict(lambda: hints),
         change_key=lambda: stamp_of(image_files()),
         alternatives=[file for file in files if file not in splits],
         file_per_image=True,

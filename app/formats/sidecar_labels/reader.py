@@ -102,6 +102,9 @@ class LabelReader(SplitBuilder):
             stem = "/".join([*split_and_subfolders(shown)[1], stem])
         self.add_item(entry, stem, size_wh or _extent(labels), image.record, name)
         self._tags.append(image.tags)
+        if labels and not size_wh:
+            fault = "The image cannot be measured, so its objects are shown on a guessed size."
+            self.report("missing-size", "warning", f"{fault} Add it, or give --images.")
         for fault in faults[:MAX_FINDINGS]:
             self.report(fault.code, fault.severity, fault.message, fault.line)
         if len(faults) > MAX_FINDINGS:
