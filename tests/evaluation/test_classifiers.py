@@ -151,6 +151,11 @@ def test_refusals_name_the_file_and_the_cause(pets, tmp_path, name, content, mes
         anchorscope.open(pets, predictions=write(tmp_path, name, content))
 
 
+def test_excels_line_that_names_the_separator(pets, tmp_path):
+    file = write(tmp_path, "hint.csv", "sep=;\npredicted;confidence\n" + "cat;0,5\n" * 6)
+    assert anchorscope.evaluate(anchorscope.open(pets, predictions=file)).accuracy == 3 / 6
+
+
 def test_figures_worked_by_hand(pets):
     result = anchorscope.evaluate(anchorscope.open(pets, predictions=P), by="predicted")
     assert result.top_k == {"1": 4 / 6, "2": 5 / 6}

@@ -108,6 +108,7 @@ def _load(path: Path, index: Index, notices: list[str]) -> object:
 def _read_csv(path: Path, index: Index, notices: list[str]) -> pa.Table:
     """The header is optional: `numpy.savetxt` writes none, and pandas numbers the columns."""
     text = re.sub("\r\n?", "\n", read_text(path, MAX_CSV_BYTES)).strip("\n")
+    text = re.sub(r"\Asep=.\n", "", text)  # a hint for Excel
     with suppress(DatasetError):  # a header that names the images may stand below a title
         delimiter, header, start = find_header(text, path)
         if text[start:]:
