@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import IntFlag
+from enum import IntEnum, nonmember
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -68,8 +68,8 @@ def _of_categories(name: str) -> cached_property[list[Any]]:
     return cached_property(lambda index: index.categories[name].to_pylist())
 
 
-class Edited(IntFlag):
-    """What edits have done to an image or an object."""
+class Edited(IntEnum):
+    """What edits have done to an image or an object, as bits."""
 
     ADDED = 1
     RELABELLED = 2
@@ -77,7 +77,7 @@ class Edited(IntFlag):
     CLIPPED = 8
     CHANGED_SPLIT = 16
     REMOVED = 32
-    RESHAPED = ADDED | MOVED | CLIPPED
+    RESHAPED = nonmember(ADDED | MOVED | CLIPPED)
 
 
 @dataclass(frozen=True, eq=False)

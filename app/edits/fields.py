@@ -10,7 +10,7 @@ from ..core.fields import Context, TagField, Values, as_word, read_choice, split
 from ..core.index import Edited
 from ..core.splits import Rows
 
-_KINDS = {as_word(str(each.name)): each for each in Edited if each is not Edited.REMOVED}
+_KINDS = {as_word(each.name): each for each in Edited if each is not Edited.REMOVED}
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from .state import State
 
 _MAX_RUNS = 500  # of neighbouring rows, up to which copying each run is quicker than each row
 
+_SELDOM_READ = ("source_id", "item_id", "url", "credit_url", "licence", "licence_url")  # not copied
+
 
 def edited_index(state: State, version: str, last: Index | None) -> Index:
     """`last` is the index of a state from which this one has grown, if there is one."""
@@ -87,15 +89,15 @@ def _kept_rows(state: State) -> tuple[Rows, Rows, Rows]:
     source, count = state.source, len(state.source.objects)
     items = np.flatnonzero(state.item_edits < Edited.REMOVED).astype(np.int32)
     kept = state.object_edits[:count] < Edited.REMOVED
-    lost = np.bincount(source.object_items[np.flatnonzero(~kept)], minlength=len(source.items))
+    lost = np.bincount(source.object_items[~kept], minlength=len(source.items))
     kept[source.objects_of_all(np.flatnonzero(state.item_edits >= Edited.REMOVED))] = False
-    objects, counts = np.flatnonzero(kept), source.object_counts - lost
-    if len(added := count + np.arange(len(state.added))):
+    objects, counts = np.arange(count, dtype=np.int32)[kept], source.object_counts - lost
+    if len(added := count + np.arange(len(state.added), dtype=np.int32)):
         added = added[state.is_present(added, True)]
         added = added[np.argsort(state.items_of(added), kind="stable")]
         owners = state.items_of(added)
         ends = source.first_objects[owners] + source.object_counts[owners]
-        objects = np.insert(objects, np.searchsorted(objects, ends), added)
+        objects = np.insert(objects, np.searchsorted(objects, ends.astype(np.int32)), added)
         counts += np.bincount(owners, minlength=len(counts))
     return items, objects, counts[items].astype(np.int32)
 
@@ -108,7 +110,13 @@ def _taken(table: pa.Table, rows: Rows) -> dict[str, Any]:
     else:
         runs = zip(rows[np.append(0, starts)], np.diff([0, *starts, len(rows)]), strict=True)
         table = pa.concat_tables(table.slice(start, length) for start, length in runs)
-    return {name: whole(table, name) for name in table.column_names}
+    return _columns(table)
+
+
+def _columns(table: pa.Table) -> dict[str, Any]:
+    return {
+        own: table[own] if own in _SELDOM_READ else whole(table, own) for own in table.column_names
+    }
 
 
 def _item_columns(state: State, origin: Origin) -> dict[str, Any]:
@@ -148,7 +156,7 @@ def _object_columns(
         added = [{"id": own.id, "item_id": source.item_id(own.item)} | plain for own in state.added]
         table = pa.concat_tables([table, pa.Table.from_pylist(added, table.schema)])
     if last and _has_same_rows(last, state, origin):
-        columns = {name: whole(last.objects, name) for name in last.objects.column_names}
+        columns = _columns(last.objects)
     else:
         columns = _taken(table, rows)
         columns["item_row"] = np.arange(len(counts), dtype=np.int32).repeat(counts)
