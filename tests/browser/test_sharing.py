@@ -71,7 +71,7 @@ def test_flagging_one_and_many_and_filtering_by_flag(coco, show):
     tab.press("F")
     tab.page.get_by_label("Note").fill(MARKUP)
     tab.page.get_by_role("dialog").get_by_role("button", name="Flag", exact=True).click()
-    expect(tab.page.locator(".flag")).to_have_text(f"wrong label car 22{MARKUP}")
+    expect(tab.page.locator(".flag :is(.head, p)")).to_have_text(["wrong label car 22", MARKUP])
 
     tab.press("Escape")
     corners = tab.row()[2]
