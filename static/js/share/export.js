@@ -9,6 +9,7 @@ import { count, counted } from "anchorscope/core/format.js";
 import { request } from "anchorscope/core/http.js";
 import { recipeTables } from "anchorscope/recipe/state.js";
 
+/** @import * as Api from "anchorscope/api.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
 
 /** @typedef {(key: string, value: string | null) => void} Choose Sets or removes a parameter. */
