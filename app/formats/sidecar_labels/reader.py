@@ -103,8 +103,8 @@ class LabelReader(SplitBuilder):
         self.add_item(entry, stem, size_wh or _extent(labels), image.record, name)
         self._tags.append(image.tags)
         if labels and not size_wh:
-            fault = "The image cannot be measured, so its objects are shown on a guessed size."
-            self.report("missing-size", "warning", f"{fault} Add it, or give --images.")
+            cause = "The image cannot be measured, so its objects are shown on a guessed size."
+            self.report("missing-size", "warning", f"{cause} Add it, or give --images.")
         for fault in faults[:MAX_FINDINGS]:
             self.report(fault.code, fault.severity, fault.message, fault.line)
         if len(faults) > MAX_FINDINGS:
