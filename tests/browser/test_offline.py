@@ -228,6 +228,7 @@ def test_a_file_of_wrong_classes_opens_at_their_crops(tmp_path, offline):
     count = anchorscope.outcomes(wrong)["outcome"].to_pylist().count("wrong-class")
     tab = offline(page)
     expect(tab.page.locator(".browse .summary")).to_contain_text(f"{count} false positives")
+    expect(tab.page.locator(".banner", has_text="not a known parameter")).to_have_count(0)
     tab.press("ArrowRight", "Enter", "ArrowRight")
     expect(tab.page.locator(".position")).to_have_text(f"2 of {count}")
     details = tab.page.locator(".prediction-details")

@@ -40,6 +40,7 @@ if (dataset.classifier && shownRun) {
   const split = state.opening.size ? state.all("split") : dataset.classifier.split;
   state.adjust({ predictions: keyOfShownRun(), split });
 }
+if (!hasServer) state.adjust(cleared(["predictions", "baseline"])); // a file has no others
 /** Whether the link was made with a model that the server does not have. */
 export const modelIsLost = hasServer && state.pick(MODEL_KEYS).size > 0 && (await lacksModel());
 if (modelIsLost) state.adjust(cleared(MODEL_KEYS));
