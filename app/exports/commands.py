@@ -123,8 +123,8 @@ class _Arguments:
             self.add("attributes", [_shown(file, source) for file in joined.paths])
         if (embedders := workspace.attached(Embedders)) and FIELD_NAMES.intersection(fields):
             origins = embedders.origins
-            given = [own if isinstance(own, str) else _shown(own, source) for own in origins]
-            self.add("embeddings", given or None)
+            named = [own if isinstance(own, str) else _shown(own, source) for own in origins]
+            self.add("embeddings", named or None)
         self.add("by", keys.get("group"))
         for name in ("sweep", "item", "object"):
             self.add(name, keys.get(name))

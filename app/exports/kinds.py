@@ -112,7 +112,7 @@ def export_to(
                 "or delete it first."
             )
     known = len(notes := list(export.notes))
-    if selection.query.has_false_positives and kind in _OF_WHOLE_IMAGES:
+    if selection.query.has_false_positives and kind in SUBSETS:
         notes.append(
             "This has the images of the false positives, with their ground truth. "
             "For the predictions themselves, export a .csv, .parquet or .png."

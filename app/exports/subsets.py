@@ -1,6 +1,7 @@
 """A selection as a dataset of its own: COCO's JSON, or a zip or a folder with its images."""
 
 import json
+import os
 import shutil
 import stat
 from collections import Counter
@@ -226,7 +227,7 @@ def write_folder(export: Export, link: bool, progress: Progress, folder: Path) -
 
 def _place(image: Path, target: Path, link: bool) -> str:
     """Copy or link an image. A hard link outlives the source, and works inside a container."""
-    if not link:
+    if not link or _would_be_repaired(image):
         shutil.copyfile(image, target)
         return "copy"
     try:
@@ -235,6 +236,15 @@ def _place(image: Path, target: Path, link: bool) -> str:
         target.symlink_to(image.resolve())
         return "symbolic"
     return "hard"
+
+
+def _would_be_repaired(image: Path) -> bool:
+    """YOLOv5 writes over a JPEG that lacks its end marker. Through a link, that is the source's."""
+    with image.open("rb") as file:
+        if file.read(2) != b"\xff\xd8":
+            return False
+        file.seek(-2, os.SEEK_END)
+        return file.read() != b"\xff\xd9"
 
 
 def write_zip(

@@ -220,7 +220,6 @@ def test_two_runs_list_and_count_as_on_the_server(tmp_path, offline, show):
 
 
 @WITHOUT_IMAGES
-@pytest.mark.filterwarnings("ignore:This has the images of the false positives")
 def test_a_file_of_wrong_classes_opens_at_their_crops(tmp_path, offline):
     file, runs = two_runs(tmp_path / "bugs", 3)
     wrong = anchorscope.open(file, predictions=runs).where("outcome=wrong-class")

@@ -190,6 +190,15 @@ def test_images_that_are_missing_damaged_or_of_another_type(coco, convert):
     assert (len(lines(out, "a")), "only the annotations" in notes) == (2, True)
 
 
+def test_a_jpeg_that_a_trainer_would_repair_is_copied_and_not_linked(coco, convert):
+    for name, tail in (("a.png", b"\0\0"), ("b.png", b"")):
+        Image.new("RGB", (200, 160)).save(coco.images / name, "JPEG")
+        (coco.images / name).write_bytes((coco.images / name).read_bytes() + tail)
+    out, _ = convert(coco.open(), link=True)
+    linked = [(out / "val2017" / name).samefile(coco.images / name) for name in ("a.png", "b.png")]
+    assert linked == [False, True]
+
+
 def test_links_are_symbolic_where_they_cannot_be_hard(coco, convert, monkeypatch):
     def other_disk(*_):
         raise OSError(18, "Invalid cross-device link")

@@ -69,7 +69,7 @@ export function fileList(address, snapshot, signal) {
     (bytes) => {
       fill(
         size,
-        `About ${(bytes / 1e6).toFixed(1)} MB, with the grid, the viewer${hasObjects ? " and the audit" : ""}. It needs no server${dataset.runs.length ? ", and has no predictions" : ""}.`,
+        `About ${(bytes / 1e6).toFixed(1)} MB, with the grid, the viewer${hasObjects ? " and the audit" : ""}. It needs no server.`,
       );
       page.disabled = false;
     },
