@@ -136,7 +136,7 @@ _SHEETS = (  # a later one overrides an earlier one
         "heatmaps",
     ),
     *("reports", "browse", "viewer", "lab", "audit", "stats", "findings", "predictions"),
-    *("classifiers", "changes", "sharing", "saved", "home", "map"),
+    *("classifiers", "changes", "edits", "sharing", "saved", "home", "map"),
 )
 
 

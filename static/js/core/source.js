@@ -66,6 +66,14 @@ export class HttpSource {
   }
 
   /**
+   * The dataset's description, with its latest edits.
+   * @returns {Promise<Api.DatasetView>}
+   */
+  dataset() {
+    return this.#json(this.#url(""));
+  }
+
+  /**
    * How much a query selects: in all, for each filter's values, and each image's aspect.
    * @param {URLSearchParams} query
    * @param {AbortSignal} [signal]
@@ -288,7 +296,7 @@ export class HttpSource {
     for (const [key, value] of Object.entries({ ...options, ...this.#versions })) {
       if (value !== null) params.set(key, String(value));
     }
-    return `${this.#api}/${this.#dataset}/${path}?${params}`;
+    return `${this.#api}/${this.#dataset}${path && `/${path}`}?${params}`;
   }
 
   /**

@@ -1,10 +1,19 @@
 // Saved work on the server, and its changes, whoever makes them.
 
-import { access, hasServer, root, savedRevision, source } from "anchorscope/core/context.js";
+import {
+  access,
+  dataset,
+  edits,
+  hasServer,
+  root,
+  savedRevision,
+  source,
+} from "anchorscope/core/context.js";
 import { toast } from "anchorscope/core/dialogs.js";
 import { upload } from "anchorscope/core/http.js";
+import { oneAtATime } from "anchorscope/core/timing.js";
 
-/** @import { Deletion, ImportResult, Listing, ViewEntry } from "anchorscope/api.js" */
+/** @import { CategoryView, Deletion, ImportResult, Listing, ViewEntry } from "anchorscope/api.js" */
 
 export const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
 /** Whether this page may save anything. */
@@ -26,18 +35,35 @@ export function onSavedChange(callback) {
   events.addEventListener("change", callback);
 }
 
+/**
+ * Call back after each edit, undo and redo, whoever makes it, before those of `onSavedChange`.
+ * `dataset` and `edits` are then up to date.
+ * @param {(before: CategoryView[]) => void} callback It gets the categories as they were.
+ */
+export function onEditsChange(callback) {
+  events.addEventListener("edits", (event) => callback(/** @type {CustomEvent} */ (event).detail));
+}
+
 /** Forget the listing, and have all that shows it ask again. */
 export function refreshSaved() {
   listed = null;
   events.dispatchEvent(new Event("change"));
 }
 
-/** Take note of the server's revision, and return whether it is new. */
-async function readRevision() {
-  const before = revision;
-  revision = await source.call("GET", "revision");
-  return revision !== before;
-}
+/** Refresh if anything has been saved since the last time. */
+export const catchUp = oneAtATime(async () => {
+  const latest = await source.call("GET", "revision");
+  if (latest === revision) return;
+  const status = await source.call("GET", "edits/status");
+  if (edits && status.revision !== edits.revision) {
+    const [edited, before] = [await source.dataset(), dataset.categories];
+    Object.assign(dataset, edited);
+    Object.assign(edits, status);
+    events.dispatchEvent(new CustomEvent("edits", { detail: before }));
+  }
+  revision = latest;
+  refreshSaved();
+});
 
 /**
  * Refresh whenever anything is saved. It asks every few seconds while the page is in view: a stream
@@ -53,9 +79,10 @@ export async function watchSaved() {
     });
     waiting.abort();
     if (document.hidden) continue;
-    const isNew = await readRevision().catch(() => null);
-    if (isNew) refreshSaved();
-    delay = isNew === null ? RETRY_MS : POLL_MS;
+    delay = await catchUp().then(
+      () => POLL_MS,
+      () => RETRY_MS,
+    );
   }
 }
 
@@ -77,8 +104,7 @@ export function savedListing() {
  */
 export async function changeSaved(method, path, params, body) {
   const result = await source.call(method, path, { params: new URLSearchParams(params), body });
-  await readRevision().catch(() => {}); // or the watcher would refresh a second time
-  refreshSaved();
+  await catchUp().catch(refreshSaved);
   return result;
 }
 
@@ -122,7 +148,7 @@ export async function importSaved(file, where) {
     new URLSearchParams({ only_own: String(where !== "here") }),
   );
   const result = await upload(where === "as named" ? `${root}/api/saved` : here, file);
-  refreshSaved();
+  await catchUp().catch(refreshSaved);
   return result;
 }
 
