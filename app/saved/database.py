@@ -81,6 +81,12 @@ MIGRATIONS = [
             undone_by TEXT, turn INTEGER NOT NULL DEFAULT 0)""",
         "CREATE TABLE edit_steps (key INTEGER PRIMARY KEY REFERENCES edits, steps BLOB NOT NULL)",
     ],
+    [
+        # `json` is a `Decision`. `edit` follows it, since a proposal gets its edit later.
+        """CREATE TABLE decisions (
+            key INTEGER PRIMARY KEY, split TEXT NOT NULL REFERENCES splits, id TEXT NOT NULL,
+            json TEXT NOT NULL, edit TEXT, withdrawn TEXT, UNIQUE (split, id))""",
+    ],
 ]
 _LOCK_SECONDS = 60  # for which a writer waits its turn
 

@@ -122,7 +122,7 @@ class StoredFlags:
         return {item: list(map(box_in, own)) for item, own in texts.items()}
 
     def has_box(self, item: int, box_xywh: Iterable[float]) -> bool:
-        return item in self.boxes and box_in(_drawable(box_xywh)) in self.boxes[item]
+        return item in self.boxes and box_in(drawable(box_xywh)) in self.boxes[item]
 
     def shown_with(self, key: int) -> RowMask:
         """Return for each record whether it is part of the same flag as the one with this key."""
@@ -209,7 +209,7 @@ def flags_in(database: sqlite3.Connection, scope: Scope | None) -> dict[int, Fla
 _Boxes = Sequence[Iterable[float]]
 
 
-def _drawable(box_xywh: Iterable[float]) -> list[float]:
+def drawable(box_xywh: Iterable[float]) -> list[float]:
     """A prediction's box may be any four numbers."""
     box = np.nan_to_num(np.array(box_xywh, np.float64))
     return list(box.clip([-_FARTHEST, -_FARTHEST, 0, 0], _FARTHEST).tolist())
@@ -222,7 +222,7 @@ def _selected(selection: Selection, mode: Mode) -> tuple[Rows, bool, _Boxes | No
     if not selection.query.only_false_positives:
         return np.flatnonzero(selection.object_mask), True, None
     run, rows = selection.matches.predictions, selection.false_positives
-    return run.items[rows], False, list(map(_drawable, run.boxes_xywh[rows[: MAX_AT_ONCE + 1]]))
+    return run.items[rows], False, list(map(drawable, run.boxes_xywh[rows[: MAX_AT_ONCE + 1]]))
 
 
 def flag_selection(selection: Selection, mode: Mode, label: str, note: str, by: Author) -> Added:
@@ -241,6 +241,24 @@ def add_flags(
     boxes_xywh: _Boxes | None = None,
 ) -> Added:
     """Flag objects, items, or a box of each item. What has the label already gains the note."""
+    flags = new_flags(workspace, rows, on_objects, label, note, by, boxes_xywh)
+    items = workspace.index.object_items[rows] if on_objects else rows
+    with adding_to(workspace) as (database, splits):
+        for flag, number in zip(flags, workspace.index.source_splits[items].tolist(), strict=True):
+            flag.split = splits[number]
+        return insert_flags(database, flags)
+
+
+def new_flags(
+    workspace: Workspace,
+    rows: Rows,
+    on_objects: bool,
+    label: str,
+    note: str,
+    by: Author,
+    boxes_xywh: _Boxes | None,
+) -> list[Flag]:
+    """Return the records that `add_flags` stores, as yet without their splits."""
     if len(rows) > MAX_AT_ONCE:
         raise SavedError(
             f"That would set {len(rows):,} flags, and the limit is {MAX_AT_ONCE:,} at once. "
@@ -258,7 +276,7 @@ def add_flags(
         objects = zip(own_ids, box_fingerprints(index, rows), twin_counts(index, rows), strict=True)
     elif boxes_xywh is not None:
         objects = [(None, _box_text(box), 0) for box in boxes_xywh]
-    flags = [
+    return [
         Flag(
             workspace.name,
             item,
@@ -275,10 +293,6 @@ def add_flags(
         )
         for (item, image, checksum), (own, box, twins) in zip(images, objects, strict=True)
     ]
-    with adding_to(workspace) as (database, splits):
-        for flag, number in zip(flags, index.source_splits[items].tolist(), strict=True):
-            flag.split = splits[number]
-        return insert_flags(database, flags)
 
 
 def insert_flags(database: sqlite3.Connection, flags: Sequence[Flag]) -> Added:

@@ -1,6 +1,6 @@
 """What is saved, as it is stored and as it is exported."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -52,6 +52,25 @@ class Flag(Struct):
     def statement(self) -> tuple[str, ...]:
         """What tells it from the flag's other notes. A reply may repeat an earlier one."""
         return self.note, self.author, self.created if self.is_reply else ""
+
+
+Choice = Literal["accept", "reject", "relabel", "remove", "skip"]
+Kind = Literal["wrong-class", "missing-label", "bad-box", "spurious-label", "plain"]
+
+
+class Decision(Struct):
+    """One answer in a review."""
+
+    id: Annotated[str, Meta(pattern=r"^[0-9a-f]{8}\Z")]
+    # Its target, its author and its time, with a note that sums it up. Only a proposal sets it.
+    flag: Flag
+    queue: str  # the filter that was reviewed
+    kind: Kind  # of label issue, or `plain` where nothing was suggested
+    choice: Choice
+    category: str | None  # that was chosen, or else suggested
+    box: tuple[float, float, float, float] | None  # the model's, as x, y, w, h
+    is_proposal: bool = False
+    edit: str | None = None  # the ID of the edit that carried it out
 
 
 class SampledImage(Struct, array_like=True):

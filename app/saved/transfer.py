@@ -1,4 +1,4 @@
-"""Copying views, flags and edits: to and from JSON, and from a stored dataset into the open one."""
+"""Copying saved work: to and from JSON, and from a stored dataset into the open one."""
 
 import dataclasses
 import time
@@ -30,17 +30,18 @@ from .claims import (
     store_claim,
 )
 from .database import reading, writing
+from .decisions import decisions_in, insert_decisions
 from .fingerprints import NOWHERE, locate
 from .flags import box_in, flagged, flags_in, insert_flags
 from .identity import decoded, store_split, stored_splits
-from .schema import Flag, SavedView, StoredSplit
+from .schema import Decision, Flag, SavedView, StoredSplit
 from .scope import adding_to, scope_of
 from .views import insert_view, views_in
 
-FORMAT_VERSION = 3  # version 1 has no splits, and version 2 no authors, flagged boxes or edits
+FORMAT_VERSION = 3  # version 1 has no splits, and version 2 only views and plain flags
 MAX_BYTES = 256 << 20
 
-T = TypeVar("T", SavedView, Flag, Edit, StoredSplit)
+T = TypeVar("T", SavedView, Flag, Edit, Decision, StoredSplit)
 
 
 class _File(msgspec.Struct):
@@ -49,6 +50,7 @@ class _File(msgspec.Struct):
     views: list[msgspec.Raw] = []
     flags: list[msgspec.Raw] = []
     edits: list[msgspec.Raw] = []
+    decisions: list[msgspec.Raw] = []
     splits: list[msgspec.Raw] = []
 
 
@@ -70,19 +72,22 @@ def export_saved(of: Workspace | str | None) -> bytes:
         splits = stored_splits(database)
         views, flags = views_in(database, scope), list(flags_in(database, scope).values())
         edits = whole_edits(database, scope.found.splits if scope else None)
+        decisions = decisions_in(database, scope.found.splits if scope else None)
     if isinstance(of, str):
         named = {split.id for split in splits if of in split.names}
         views = [view for view in views if view.dataset == of or named.intersection(view.splits)]
         flags = [flag for flag in flags if flag.dataset == of or flag.split in named]
         edits = [edit for edit in edits if edit.dataset == of or named.intersection(edit.splits)]
+        decisions = [own for own in decisions if own.flag.dataset == of or own.flag.split in named]
     used = {flag.split for flag in flags} | {key for view in views for key in view.splits}
-    used |= {key for edit in edits for key in edit.splits}
+    used |= {key for edit in edits for key in edit.splits} | {own.flag.split for own in decisions}
     document = {
         "anchorscope": FORMAT_VERSION,
         "dataset": scope and scope.identity.name,
         "views": views,
         "flags": flags,
         "edits": edits,
+        "decisions": decisions,
         "splits": [replace(split, place=None, created=0) for split in splits if split.id in used],
     }
     return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
@@ -94,18 +99,23 @@ class _ImportedFile:
     views: list[SavedView] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)
     splits: dict[str, StoredSplit] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
         every: list[SavedView | Flag | Edit] = [*self.views, *self.flags, *self.edits]
+        every += [decision.flag for decision in self.decisions]
         return sorted({each.dataset for each in every})
 
-    def result(self, views: int, flags: int, edits: int, names: list[str]) -> ImportResult:
-        summary = f"Added {counted(views, 'view')} and {counted(flags, 'flag')}"
-        if self.edits:
-            summary = f"{summary.replace(' and', ',')} and {counted(edits, 'edit')}"
+    def result(
+        self, views: int, flags: int, edits: int, decisions: int, names: list[str]
+    ) -> ImportResult:
+        parts = [counted(views, "view"), counted(flags, "flag")]
+        parts += [counted(edits, "edit")] * bool(self.edits)
+        parts += [counted(decisions, "decision")] * bool(self.decisions)
+        summary = f"Added {', '.join(parts[:-1])} and {parts[-1]}"
         summary += f", for {', '.join(names)}." if names else "."
         return ImportResult(views, flags, self.problems, summary, edits=edits)
 
@@ -142,7 +152,8 @@ def import_saved(text: str, file_name: str) -> ImportResult:
             if all(own.id != edit.id for own in edits_in(database, edit.splits).values()):
                 insert_edit(database, edit)
                 edits += 1
-    return given.result(len(views), _count(flags), edits, given.names)
+        decisions = insert_decisions(database, given.decisions)
+    return given.result(len(views), _count(flags), edits, decisions, given.names)
 
 
 def import_into(
@@ -173,7 +184,8 @@ def import_into(
     views = [view for view in given.views if is_own(view.dataset, view.splits)]
     flags = [flag for flag in given.flags if is_own(flag.dataset, [flag.split])]
     edits = [edit for edit in given.edits if is_own(edit.dataset, edit.splits)]
-    if is_one_dataset and not (views or flags or edits):
+    has_decisions = any(is_own("", [own.flag.split]) for own in given.decisions)
+    if is_one_dataset and not (views or flags or edits or has_decisions):
         if only_own and given.names:
             return ImportResult(0, 0, given.problems, "Nothing was added.", given.names[0])
         views, flags, edits = given.views, given.flags, given.edits
@@ -182,16 +194,18 @@ def import_into(
         views = given.views
         flags = [flag for flag in given.flags if not flag.split or numbers[flag.split] is not None]
     edits = [edit for edit in edits if any(numbers.get(key) is not None for key in edit.splits)]
+    decisions = [own for own in given.decisions if numbers.get(own.flag.split or "") is not None]
     left = len(given.views) + _count(given.flags) - len(views) - _count(flags)
-    if left := left + len(given.edits) - len(edits):
+    if left := left + len(given.edits) - len(edits) + len(given.decisions) - len(decisions):
         given.problems.append(
             f"{file_name}: {counted(left, 'record')} of another dataset or split "
             f"{'is' if left == 1 else 'are'} left out. Open that one, and import the file there."
         )
     views, placed = _missing(workspace, views, flags, numbers)
     edits = _missing_edits(workspace, edits)
-    flags = _add(workspace, views, placed, edits, numbers)
-    return given.result(len(views), _count(flags), len(edits), [workspace.name])
+    decisions = _missing_decisions(workspace, decisions)
+    flags = _add(workspace, views, placed, edits, decisions, numbers)
+    return given.result(len(views), _count(flags), len(edits), len(decisions), [workspace.name])
 
 
 _Placed = tuple[Flag, int | None]  # with the open split that it goes to, if that is known
@@ -230,11 +244,20 @@ def _missing_edits(workspace: Workspace, edits: list[Edit]) -> list[Edit]:
     return _unseen(((edit.id, edit) for edit in edits), present)
 
 
+def _missing_decisions(workspace: Workspace, decisions: list[Decision]) -> list[Decision]:
+    """One that was withdrawn here stays so."""
+    own = scope_of(workspace).found.splits
+    with reading() as database:
+        present: set[Hashable] = {each.id for each in decisions_in(database, own, withdrawn=True)}
+    return _unseen(((decision.id, decision) for decision in decisions), present)
+
+
 def _add(
     workspace: Workspace,
     views: list[SavedView],
     placed: list[_Placed],
     edits: list[Edit],
+    decisions: list[Decision],
     numbers: Mapping[str, int | None],
 ) -> list[Flag]:
     with adding_to(workspace) as (database, splits):
@@ -242,6 +265,11 @@ def _add(
         for edit in edits:
             keys = [here.get(key, "") for key in edit.splits]
             insert_edit(database, replace(edit, dataset=workspace.name, splits=keys))
+        for decision in decisions:
+            flag = replace(
+                decision.flag, dataset=workspace.name, split=here[str(decision.flag.split)]
+            )
+            insert_decisions(database, [replace(decision, flag=flag)])
         for view in reversed(views):
             insert_view(database, replace(view, dataset=workspace.name, splits=[*splits.values()]))
         flags = [
@@ -261,6 +289,7 @@ class Offer:
     views: int
     flags: int
     edits: int = 0
+    decisions: int = 0
 
 
 def offers(workspace: Workspace) -> list[Offer]:
@@ -296,12 +325,15 @@ def _offers(workspace: Workspace) -> Iterator[tuple[Offer, Callable[[], object]]
         flags = [flag for flag in all_flags.values() if flag.split in keys]
         views, placed = _missing(workspace, views, _on_images_here(workspace, flags), numbers)
         with reading() as database:
-            edits = whole_edits(database, keys)
-        edits = _missing_edits(workspace, edits)
-        if views or placed or edits:
-            counts = len(views), _count([flag for flag, _ in placed]), len(edits)
+            edits, decisions = whole_edits(database, keys), decisions_in(database, keys)
+        edits, decisions = (
+            _missing_edits(workspace, edits),
+            _missing_decisions(workspace, decisions),
+        )
+        if views or placed or edits or decisions:
+            counts = len(views), _count([flag for flag, _ in placed]), len(edits), len(decisions)
             offer = Offer(splits[0].id, readable(str(where)), False, *counts)
-            yield offer, partial(_add, workspace, views, placed, edits, numbers)
+            yield offer, partial(_add, workspace, views, placed, edits, decisions, numbers)
 
     for work in named:
         claim = claim_of(scope.identity, work, {})
@@ -379,6 +411,13 @@ def _parse(text: str, file_name: str) -> _ImportedFile:
         edit.splits = [key if key in given.splits else "" for key in edit.splits]
     for flag in given.flags:
         flag.split = flag.split if flag.split in given.splits else None
+    for decision in _read(document.decisions, Decision, f"{file_name}: decisions", given.problems):
+        if decision.flag.split in given.splits:
+            given.decisions.append(decision)
+        else:
+            given.problems.append(
+                f"{file_name}: the decision {decision.id} is left out: its split is missing."
+            )
     return given
 
 
@@ -392,6 +431,8 @@ def _read(raws: list[msgspec.Raw], kind: type[T], place: str, problems: list[str
                     parse_recipe(recipe)
             elif isinstance(record, Flag) and record.own_box is not None:
                 box_in(record.own_box)
+            elif isinstance(record, Decision) and record.box:
+                box_in(record.box)
             elif isinstance(record, Edit) and not is_sound(record):
                 raise SavedError("its steps are damaged")
             records.append(record)

@@ -41,6 +41,7 @@ _LATER = (  # in the order in which a user is likely to need them
     "routes.simulation",
     "routes.stats",
     "routes.findings",
+    "routes.review",
     "routes.predictions",
     "routes.classifiers",
     "routes.models",

@@ -126,6 +126,9 @@ def test_the_review_token_is_refused_every_write_that_is_not_marked(data):
         ("POST", "flags"),
         ("POST", "flags/replies"),
         ("POST", "flags/selection"),
+        ("POST", "review/decisions"),
+        ("POST", "review/turns"),
+        ("POST", "review/withdraw"),
         ("POST", "api/recipe/import"),
     ]
     assert app.state.write_token not in client.get("d/pets").text

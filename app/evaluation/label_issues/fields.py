@@ -1,6 +1,6 @@
 """Label issues as fields of the query: `label_issue`, `label_score` and `label_suggestion`."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -22,6 +22,7 @@ from ...core.fields import (
 from ...core.predictions import Matches
 from ...core.ranges import in_ranges
 from ...core.splits import RowMask, Rows
+from ...saved.decisions import settled_in
 from .ranking import label_issues, suggestion
 from .suspects import KINDS, MISSING_LABEL, Suspects, of_kinds
 
@@ -51,6 +52,9 @@ class _OfLabels(Field):
 
     def bind(self, context: Context) -> Field:
         return self if context.index.has_objects else replace(self, level="image")
+
+    def version(self, context: Context, values: Values) -> Hashable:
+        return settled_in(context.workspace).version
 
 
 @dataclass(frozen=True)

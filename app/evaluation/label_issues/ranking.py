@@ -1,6 +1,7 @@
 """Find a workspace's label issues by the best evidence that it has, and put that into words."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,8 @@ from ...core.ranges import in_ranges
 from ...core.selection import Selection, chosen_categories
 from ...core.splits import RowMask
 from ...progress import Progress, no_progress
+from ...saved.decisions import Case, settled_in
+from ...saved.flags import drawable
 from ...similarity.embeddings import Embedders, Level, embedder_of
 from ...similarity.neighbours import neighbours
 from ...words import counted, some_of
@@ -35,8 +38,28 @@ from .suspects import (
 
 
 def label_issues(workspace: Workspace, progress: Progress = no_progress) -> LabelIssues:
-    """Return the suspects of the whole dataset, from memory if they are cached."""
-    return workspace.cache.get(_key(workspace), partial(_find, workspace), progress)
+    """Return the suspects of the whole dataset, but for those that a review has settled."""
+    found = workspace.cache.get(_key(workspace), partial(_find, workspace), progress)
+    return _unsettled(workspace, found, found.suspects)
+
+
+def _unsettled(workspace: Workspace, issues: LabelIssues, suspects: Suspects) -> LabelIssues:
+    settled = settled_in(workspace)
+    is_open = np.ones(len(suspects), np.bool_)
+    for place in np.flatnonzero(np.isin(suspects["item"], settled.items)).tolist():
+        is_open[place] = not settled.about(case_of(workspace.index, issues, suspects[place]))
+    return replace(issues, suspects=suspects if is_open.all() else suspects[is_open])
+
+
+def case_of(index: Index, issues: LabelIssues, suspect: np.void) -> Case:
+    run, row, said = issues.predictions, suspect["prediction"], suspect["suggested"]
+    return Case(
+        int(suspect["item"]),
+        int(suspect["object"]),
+        KINDS[suspect["kind"]],
+        index.category_names[said] if said >= 0 else None,
+        drawable(run.boxes_xywh[row]) if run and row >= 0 else None,
+    )
 
 
 def _key(workspace: Workspace) -> Hashable:
@@ -113,7 +136,8 @@ def known_of_item(workspace: Workspace, item: int) -> Iterator[tuple[str, str | 
     """Yield the kind, object ID and evidence of an image's suspects, if they are known by now."""
     index, issues = workspace.index, workspace.cache.peek(_key(workspace))
     if isinstance(issues, LabelIssues):
-        for own in issues.suspects[issues.suspects["item"] == item]:
+        suspects = issues.suspects[issues.suspects["item"] == item]
+        for own in _unsettled(workspace, issues, suspects).suspects:
             object_id = None if own["object"] < 0 else index.object_id(own["object"])
             yield KINDS[own["kind"]], object_id, evidence(index, issues, own)
 

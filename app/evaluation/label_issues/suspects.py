@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.predictions import Predictions
+from ...saved.schema import Kind
 
-KINDS = ("wrong-class", "missing-label", "bad-box", "spurious-label")
+KINDS: tuple[Kind, ...] = ("wrong-class", "missing-label", "bad-box", "spurious-label")
 WRONG_CLASS, MISSING_LABEL, BAD_BOX, SPURIOUS_LABEL = range(len(KINDS))
 LEAST_SCORE = 0.5  # of a suspect
 

@@ -8,6 +8,7 @@ from ...browse.shapes import shape_of
 from ...browse.tiles import Tile
 from ...core.selection import Selection, select
 from ...render.thumbnails import crop_window, whole_window, window_around
+from ...saved.decisions import decided_in
 from ...saved.flags import ANY_FLAG, flagged_if_readable
 from ...workspace import Workspace
 from ..view import Predicted, Prediction
@@ -30,6 +31,8 @@ class SuspectsView:
     judged: int
     counts: dict[str, int]  # by kind
     suspects: list[SuspectView]  # those that were asked for
+    rejected: int  # in a review, and so not counted
+    proposed: int  # changes that wait for someone who may edit
 
 
 def suspects_view(
@@ -51,7 +54,10 @@ def suspects_view(
         said = evidence(index, issues, own)
         views.append(SuspectView(KINDS[own["kind"]], float(own["score"]), said, object_id, tile))
     counts = np.bincount(issues.suspects["kind"], minlength=len(KINDS)).tolist()
-    return SuspectsView(issues.method, issues.judged, dict(zip(KINDS, counts, strict=True)), views)
+    by_kind: dict[str, int] = dict(zip(KINDS, counts, strict=True))
+    decided = decided_in(workspace)
+    lists = len(decided.listed("rejected")), len(decided.listed("proposed"))
+    return SuspectsView(issues.method, issues.judged, by_kind, views, *lists)
 
 
 def _tile(selection: Selection, issues: LabelIssues, suspect: np.void) -> Tile:

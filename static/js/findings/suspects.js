@@ -8,6 +8,7 @@ import { count, counted } from "anchorscope/core/format.js";
 import { cleared } from "anchorscope/core/state.js";
 import { flagButton, imageLink, pager } from "anchorscope/findings/kinds.js";
 import { kindTitle } from "anchorscope/findings/names.js";
+import { decisionLinks, reviewingIssues } from "anchorscope/review/links.js";
 import { canReview } from "anchorscope/saved/store.js";
 
 /** @import { SuspectsView, SuspectView } from "anchorscope/api.js" */
@@ -79,8 +80,24 @@ export function suspectSection(view) {
         title,
         view.judged > 0 && h("span", { class: "pill info" }, counted(all, "suspect")),
       ),
-      all > 0 &&
-        viewLink(browsing, { class: "action", "data-key": "browse suspects" }, "Show in the grid"),
+      h(
+        "span",
+        { class: "row ways" },
+        decisionLinks(view.proposed, view.rejected),
+        all > 0 &&
+          viewLink(
+            browsing,
+            { class: "action", "data-key": "browse suspects" },
+            "Show in the grid",
+          ),
+        all > 0 &&
+          canReview &&
+          viewLink(
+            reviewingIssues(issue),
+            { class: "button primary", "data-key": "review" },
+            "Review one by one",
+          ),
+      ),
     ),
     hint(view.method, all > 0 && " The likeliest mistakes come first; many labels may be right."),
     kinds.length > 1 &&

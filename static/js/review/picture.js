@@ -1,0 +1,207 @@
+// A card's picture: its box, large and in its surroundings, and the box that the model suggests.
+
+import { colourOf, dataset, source } from "anchorscope/core/context.js";
+import { context2d, h } from "anchorscope/core/dom.js";
+import { messageOf } from "anchorscope/core/http.js";
+import { clamp } from "anchorscope/core/numbers.js";
+import { DARK, smoothsAt, strokeWith } from "anchorscope/draw/canvas.js";
+import { canvasFont } from "anchorscope/draw/labels.js";
+
+/** @import { Card } from "anchorscope/api.js" */
+/** @typedef {{x: number, y: number, scale: number}} Camera The image's corner in CSS pixels. */
+
+const AHEAD = 5; // images that are loaded before they are needed
+const CONTEXT = 2.2; // the shown side over the box's
+const LEAST_SIDE = 96; // in image pixels
+const TINY_SIDE = 448; // CSS pixels, for MNIST's and CIFAR's images
+const TAG = 20; // CSS pixels high
+const THUMBNAIL = 168;
+
+/** The large picture. `show` takes the card on the screen, those after it, and the one before. */
+export function stage(/** @type {() => void} */ loaded) {
+  const canvas = h("canvas", { role: "img" });
+  const failure = h("p", { class: "state", role: "status" });
+  /** @type {Map<string, {stop: AbortController, bitmap?: ImageBitmap, error?: string}>} */
+  const images = new Map();
+  /** @type {Card | undefined} */
+  let card;
+  let isWhole = false;
+
+  /** @param {string} item */
+  async function load(item) {
+    const image = { stop: new AbortController() };
+    images.set(item, image);
+    await source.image(item, image.stop.signal).then(
+      (bitmap) => Object.assign(image, { bitmap }),
+      (error) => Object.assign(image, { error: messageOf(error) }),
+    );
+    if (item === card?.question.item) loaded();
+  }
+
+  function draw() {
+    const { clientWidth: width, clientHeight: height } = canvas;
+    const ctx = sized(canvas, width, height);
+    const image = card && images.get(card.question.item);
+    failure.textContent = image?.error ?? "";
+    if (!(card && image?.bitmap)) return;
+    const camera = cameraFor(card, width, height, isWhole);
+    paint(ctx, card, image.bitmap, [0, 0, ...card.size_wh], camera, true);
+    canvas.ariaLabel = `${card.file_name}. ${card.evidence}`;
+  }
+  new ResizeObserver(draw).observe(canvas);
+
+  return {
+    element: h("div", { class: "picture" }, canvas, failure),
+    /** Whether the card's image is there, or will never be. */
+    get isReady() {
+      const image = card && images.get(card.question.item);
+      return Boolean(image?.bitmap || image?.error);
+    },
+    get isWhole() {
+      return isWhole;
+    },
+    toggleWhole() {
+      isWhole = !isWhole;
+    },
+    /**
+     * @param {Card[]} cards
+     * @param {Card} [last]
+     */
+    show(cards, last) {
+      if (card !== cards[0]) isWhole = false;
+      [card] = cards;
+      const near = [...cards.slice(0, AHEAD + 1), ...(last ? [last] : [])];
+      const wanted = new Set(near.map((each) => each.question.item));
+      for (const [item, { stop, bitmap }] of images) {
+        if (wanted.has(item)) continue;
+        stop.abort();
+        bitmap?.close();
+        images.delete(item);
+      }
+      for (const item of wanted) if (!images.has(item)) load(item);
+      draw();
+    },
+  };
+}
+
+/**
+ * A small picture for a list.
+ * @param {Card} card
+ */
+export function thumbnail(card) {
+  const canvas = h("canvas", { "aria-busy": true });
+  const ctx = sized(canvas, THUMBNAIL, THUMBNAIL);
+  const [left, top, width, height] = card.window;
+  const scale = THUMBNAIL / Math.max(width, height);
+  const x = (THUMBNAIL - width * scale) / 2 - left * scale;
+  const y = (THUMBNAIL - height * scale) / 2 - top * scale;
+  const tile = {
+    item: card.question.item,
+    object: null,
+    prediction: null,
+    box: card.around && String(card.around),
+  };
+  source
+    .thumbnail(tile, canvas.width)
+    .then((bitmap) => paint(ctx, card, bitmap, card.window, { x, y, scale }, false))
+    .catch((error) => canvas.setAttribute("title", messageOf(error)))
+    .finally(() => canvas.removeAttribute("aria-busy"));
+  return canvas;
+}
+
+/**
+ * Clear a canvas, and return a context in CSS pixels.
+ * @param {HTMLCanvasElement} canvas
+ * @param {number} width
+ * @param {number} height
+ */
+function sized(canvas, width, height) {
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  const ctx = context2d(canvas);
+  ctx.scale(devicePixelRatio, devicePixelRatio);
+  return ctx;
+}
+
+/**
+ * @param {Card} card
+ * @param {number} width
+ * @param {number} height
+ * @param {boolean} isWhole
+ * @returns {Camera}
+ */
+function cameraFor({ around, size_wh: [w, h] }, width, height, isWhole) {
+  let fit = Math.min(width / w, height / h);
+  // Each pixel of a tiny image is a square of the same size.
+  if (dataset.packed_shape && fit > 1) fit = Math.floor(Math.min(fit, Math.max(1, TINY_SIDE / h)));
+  const [left, top, across, down] = (!isWhole && around) || [0, 0, w, h];
+  const wanted = (/** @type {number} */ side) => Math.max(CONTEXT * side, LEAST_SIDE);
+  const scale = around
+    ? Math.max(fit, Math.min(width / wanted(across), height / wanted(down)))
+    : fit;
+  /** @type {(centre: number, side: number, room: number) => number} */
+  const corner = (centre, side, room) => {
+    const spare = room - side * scale;
+    return Math.round(spare > 0 ? spare / 2 : clamp(room / 2 - centre * scale, spare, 0));
+  };
+  return { x: corner(left + across / 2, w, width), y: corner(top + down / 2, h, height), scale };
+}
+
+/** @param {string | null} name A category that has only just been made has no colour yet. */
+const inkOf = (name) => colourOf(name ?? "") ?? "white";
+
+/**
+ * @param {CanvasRenderingContext2D} ctx In CSS pixels.
+ * @param {Card} card
+ * @param {ImageBitmap} bitmap
+ * @param {number[]} window The part of the image that the bitmap has.
+ * @param {Camera} camera
+ * @param {boolean} isLarge
+ */
+function paint(ctx, { question, own_box: own, others, around }, bitmap, window, camera, isLarge) {
+  const { x, y, scale } = camera;
+  /** @type {(box: number[]) => [number, number, number, number]} */
+  const placed = ([left, top, w, h]) => [x + left * scale, y + top * scale, w * scale, h * scale];
+  const pathOf = (/** @type {number[][]} */ ...boxes) => {
+    const path = new Path2D();
+    for (const box of boxes) path.rect(...placed(box));
+    return path;
+  };
+  /** @type {(box: number[], colour: string, width: number, dash?: number[]) => void} */
+  const outline = (box, colour, width, dash = []) => {
+    strokeWith(ctx, pathOf(box), DARK, width + 1.5);
+    ctx.setLineDash(dash);
+    strokeWith(ctx, pathOf(box), colour, width);
+    ctx.setLineDash([]);
+  };
+  /** @type {(text: string, box: number[], colour: string, isBelow?: boolean) => void} */
+  const tag = (text, box, colour, isBelow = false) => {
+    const [left, top, , height] = placed(box);
+    const [width, { clientWidth, clientHeight }] = [ctx.measureText(text).width + 12, ctx.canvas];
+    const atX = clamp(left - 2, 0, clientWidth - width);
+    const atY = clamp(isBelow ? top + height + 2 : top - TAG - 2, 0, clientHeight - TAG);
+    ctx.fillStyle = colour;
+    ctx.fillRect(atX, atY, width, TAG);
+    ctx.fillStyle = DARK;
+    ctx.fillText(text, atX + 6, atY + TAG / 2);
+  };
+
+  ctx.imageSmoothingEnabled = smoothsAt((window[2] * scale) / bitmap.width);
+  ctx.imageSmoothingQuality = "high";
+  ctx.drawImage(bitmap, ...placed(window));
+  Object.assign(ctx, { font: canvasFont(13), textBaseline: "middle" });
+  if (isLarge) {
+    ctx.globalAlpha = around ? 0.55 : 1;
+    for (const { label, box } of others) {
+      strokeWith(ctx, pathOf(box), inkOf(label), around ? 1 : 2);
+      if (!around) tag(label, box, inkOf(label));
+    }
+    ctx.globalAlpha = 1;
+  }
+  // Accepting a class keeps the label's box, so the model's would only mislead.
+  const suggested = question.kind === "wrong-class" ? null : question.box;
+  if (own) outline(own, inkOf(question.label), 2);
+  if (suggested) outline(suggested, "white", 2, [6, 4]);
+  if (own && isLarge) tag(`Label: ${question.label}`, own, inkOf(question.label));
+  if (suggested && isLarge) tag(`Model: ${question.suggested}`, suggested, "white", true);
+}
