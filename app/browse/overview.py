@@ -10,11 +10,13 @@ from ..attributes.columns import Joined
 from ..attributes.records import sample_has_attributes
 from ..checks.report import report_on
 from ..core.fields import Context
+from ..core.index import Index
 from ..core.selection import Selection, select
 from ..errors import RemoteError
 from ..evaluation.classifiers.view import ClassifierView, classifier_view
 from ..evaluation.matching import best_score, matches_at
 from ..formats.opening import mirrors_behind
+from ..formats.tables.mapping import questions_in
 from ..render.colours import colours_of
 from ..words import readable
 from ..workspace import Workspace
@@ -57,6 +59,7 @@ class CategoryView:
     count: int
     keypoints: list[str]
     skeleton: list[list[int]]  # pairs of places in `keypoints`, from 0
+    source_rows: list[int]  # the source's categories that edits have made into this one
 
 
 @dataclass(frozen=True)
@@ -126,10 +129,23 @@ class DatasetView:
     classifier: ClassifierView | None
     has_model: bool  # the route `/model` then describes it
     notices: list[str]
+    reading: str | None  # of a table with ambiguous columns: `open`, `assumed` or `chosen`
+
+
+def _source_rows(index: Index) -> list[list[int]]:
+    count = len(index.categories)
+    if not (origin := index.origin):
+        return [[row] for row in range(count)]
+    rows: list[list[int]] = [[] for _ in range(count)]
+    for old, new in enumerate(origin.new_categories[: len(origin.index.categories)].tolist()):
+        if new >= 0:
+            rows[new].append(old)
+    return rows
 
 
 def describe(workspace: Workspace) -> DatasetView:
     index = workspace.index
+    states = {question.state for question in questions_in(workspace.unedited.index)}
     shape = None if index.pixels is None else list(index.pixels.shape[1:])
     columns = (
         index.category_names,
@@ -138,6 +154,7 @@ def describe(workspace: Workspace) -> DatasetView:
         select(workspace).category_counts(),
         index.keypoint_names,
         index.skeletons,
+        _source_rows(index),
     )
     return DatasetView(
         name=workspace.name,
@@ -169,6 +186,7 @@ def describe(workspace: Workspace) -> DatasetView:
         classifier=classifier_view(select(workspace)),
         has_model=has_model(workspace),
         notices=notices(workspace),
+        reading=next((own for own in ("open", "assumed", "chosen") if own in states), None),
     )
 
 

@@ -57,6 +57,11 @@ class NewFlag(Struct):
     note: Note = ""
 
 
+class SelectionFlag(NewFlag):
+    items: list[str] = []
+    objects: list[str] = []
+
+
 class NoteChange(Struct):
     note: Note
 
@@ -210,16 +215,25 @@ def remove_flags(
     return flags.remove_flags(found, chosen, label, visitor)
 
 
-@router.post(f"{_DATASET}/flags/selection", openapi_extra=body_schema(NewFlag) | TAKES_QUERY)
+@router.post(f"{_DATASET}/flags/selection", openapi_extra=body_schema(SelectionFlag) | TAKES_QUERY)
 @open_to(Role.REVIEWER)
 def flag_selection(
     author: NamedVisitor,
     selected: LazySelection,
-    new: Annotated[NewFlag, json_body(NewFlag)],
+    new: Annotated[SelectionFlag, json_body(SelectionFlag)],
     mode: Mode = "images",
 ) -> flags.Added:
-    """Flag every image, or every object, that the query selects."""
-    return flags.flag_selection(selected(), mode, new.label, new.note, author)
+    """Flag every image, or every object, that the query selects; or else those listed by ID."""
+    selection = selected()
+    if new.items or new.objects:
+        index = selection.index
+        rows = np.unique(
+            index.object_rows(new.objects) if new.objects else index.item_rows(new.items)
+        )
+        return flags.add_flags(
+            selection.workspace, rows, bool(new.objects), new.label, new.note, author
+        )
+    return flags.flag_selection(selection, mode, new.label, new.note, author)
 
 
 @router.delete(f"{_DATASET}/flags/selection", openapi_extra=TAKES_QUERY)

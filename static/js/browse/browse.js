@@ -74,7 +74,7 @@ export function mountBrowse(root) {
   const latest = new Latest();
   state.watchQuery(["mode", "page", "caption"], () => load());
   onSavedChange(() => {
-    grid.store.revision += 1;
+    grid.forgetTiles();
     load(true);
   });
 
@@ -130,6 +130,9 @@ export function mountBrowse(root) {
   }
 
   return {
+    grid,
+    cursor,
+    tools: bar.tools,
     drawn: grid.drawn,
     /** @param {number | null} index The tile that the viewer last showed. */
     resume(index) {

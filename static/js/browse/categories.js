@@ -4,11 +4,14 @@ import { choice, withCount } from "anchorscope/browse/choices.js";
 import { filterValues, matchOf, withoutValue } from "anchorscope/browse/filters.js";
 import { dataset, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { button, iconButton, section, segmented, swatch } from "anchorscope/core/controls.js";
-import { h } from "anchorscope/core/dom.js";
+import { fill, h } from "anchorscope/core/dom.js";
 import { compact, count } from "anchorscope/core/format.js";
 import { arrowsWithin, shortcut } from "anchorscope/core/keys.js";
 import { largest, sum } from "anchorscope/core/numbers.js";
 import { toggled } from "anchorscope/core/state.js";
+import { pickCategory, searchable } from "anchorscope/edits/category-picker.js";
+import { canEdit, postEdit } from "anchorscope/edits/store.js";
+import { onEditsChange } from "anchorscope/saved/store.js";
 
 /** @import { CategoryView } from "anchorscope/api.js" */
 /** @import { Selection } from "anchorscope/core/decode.js" */
@@ -20,36 +23,23 @@ const MATCHES = [
   ["none", "None", "Images with none of the chosen categories"],
 ];
 
-/** @param {string} text */
-const searchable = (text) => text.toLowerCase().replaceAll("_", " ");
-
 /** The list with its search box. `show` gives it a selection's counts. */
 export function categoryList() {
-  // In an exported file, the categories that its filter left out could select nothing.
-  const rows = dataset.categories
-    .map(categoryRow)
-    .filter((row) => hasServer || row.category.count > 0);
-  // Without groups to keep together, the commonest come first.
-  const byGroup = Map.groupBy(rows, (row) => row.category.supercategory);
-  if (byGroup.size === 1 && hasObjects) {
-    for (const own of byGroup.values()) own.sort((a, b) => b.category.count - a.category.count);
-  }
-  const groups = [...byGroup].map(([name, own]) => categoryGroup(name, own, byGroup.size > 1));
-
+  let { rows, groups } = listed();
   const nothing = h("p", { class: "hint", hidden: true }, "No category has that name.");
   const search = h("input", {
     type: "search",
-    placeholder: `Find among ${count(rows.length)}…`,
     "aria-label": "Find a category",
   });
-  search.addEventListener("input", () => {
+  const find = () => {
     const text = searchable(search.value.trim());
     for (const row of rows) row.element.hidden = !row.words.includes(text);
     for (const group of groups) {
       group.element.hidden = group.rows.every((row) => row.element.hidden);
     }
     nothing.hidden = groups.some((group) => !group.element.hidden);
-  });
+  };
+  search.addEventListener("input", find);
   search.addEventListener("keydown", ({ key }) => {
     if (key !== "Enter") return;
     const text = searchable(search.value.trim());
@@ -63,7 +53,7 @@ export function categoryList() {
   const match = segmented("Match", matches, (value) =>
     state.filter({ match: value === "any" ? null : value }),
   );
-  state.watch(["category", "supercategory", "without", "match"], () => {
+  const press = () => {
     const chosen = new Set(filterValues("category"));
     const excluded = new Set(filterValues("without"));
     match.press(matchOf());
@@ -74,17 +64,12 @@ export function categoryList() {
     for (const { name, choose } of groups) {
       choose.ariaPressed = String(filterValues("supercategory").includes(name));
     }
-  });
+  };
+  state.watch(["category", "supercategory", "without", "match"], press);
 
-  const list = h(
-    "div",
-    { class: "category-list", role: "group", "aria-label": "Categories" },
-    groups.map((group) => group.element),
-    nothing,
-  );
+  const list = h("div", { class: "category-list", role: "group", "aria-label": "Categories" });
   const element = section("Category", match.element, search, list);
   element.classList.add("categories");
-  element.hidden = !rows.length;
   arrowsWithin(list, ".choose, .group:enabled");
 
   /** @param {number[]} counts */
@@ -99,12 +84,62 @@ export function categoryList() {
       group.tally.textContent = compact(sum(group.rows.map((row) => counts[row.number])));
     }
   };
-  showCounts(dataset.categories.map((category) => category.count));
+  const build = () => {
+    fill(
+      list,
+      groups.map((group) => group.element),
+      nothing,
+    );
+    for (const control of list.querySelectorAll("button")) control.tabIndex = -1;
+    search.placeholder = `Find among ${count(rows.length)}…`;
+    element.hidden = !rows.length;
+    showCounts(dataset.categories.map((category) => category.count));
+  };
+  build();
+  onEditsChange((before) => {
+    // Rows keep their places while only the counts change.
+    if (
+      String(before.map(({ name }) => name)) === String(dataset.categories.map(({ name }) => name))
+    )
+      return;
+    ({ rows, groups } = listed());
+    build();
+    press();
+    if (search.value) find();
+  });
   return { element, show: (/** @type {Selection} */ { categories }) => showCounts(categories) };
 }
 
+/** A row for each category, and their groups. */
+function listed() {
+  // In an exported file, the categories that its filter left out could select nothing.
+  const rows = dataset.categories
+    .map(categoryRow)
+    .filter((row) => hasServer || row.category.count > 0);
+  // Without groups to keep together, the commonest come first.
+  const byGroup = Map.groupBy(rows, (row) => row.category.supercategory);
+  if (byGroup.size === 1 && hasObjects) {
+    for (const own of byGroup.values()) own.sort((a, b) => b.category.count - a.category.count);
+  }
+  const groups = [...byGroup].map(([name, own]) => categoryGroup(name, own, byGroup.size > 1));
+  return { rows, groups };
+}
+
+/** @param {string} name */
+async function rename(name) {
+  const to = await pickCategory(`Rename ${name}, or merge it into…`, {
+    except: name,
+    newAs: "Rename to",
+  });
+  if (to === null) return;
+  const { previewEdit } = await import("anchorscope/edits/preview.js");
+  if (dataset.categories.some((other) => other.name === to)) {
+    previewEdit({ action: "merge", category: name, to });
+  } else postEdit({ action: "rename", category: name, to });
+}
+
 /**
- * A category's two buttons, which choose it and exclude it. Each undoes the other.
+ * A category's buttons. To choose it and to exclude it each undo the other.
  * @param {CategoryView} category
  * @param {number} number
  */
@@ -123,7 +158,10 @@ function categoryRow(category, number) {
   const exclude = iconButton("exclude", `Without ${name}`, toggle("without", "category"), {
     class: "exclude",
   });
-  const element = h("li", { class: "category", "--colour": colour }, choose, exclude);
+  const edit =
+    canEdit &&
+    iconButton("edit", `Rename or merge ${name}`, () => rename(name), { class: "rename" });
+  const element = h("li", { class: "category", "--colour": colour }, choose, exclude, edit);
   const words = searchable(`${name} ${supercategory}`);
   return { category, number, element, choose, exclude, tally, words };
 }

@@ -7,7 +7,7 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { compact } from "anchorscope/core/format.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { superseding } from "anchorscope/core/timing.js";
-import { onSavedChange } from "anchorscope/saved/store.js";
+import { onEditsChange, onSavedChange } from "anchorscope/saved/store.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
 /** @import { Watcher } from "anchorscope/core/source.js" */
@@ -89,6 +89,7 @@ export function foldedSection(title, body, { keys = [], isUsed, load, say }) {
     element.ariaBusy = "false";
   });
   element.addEventListener("toggle", update);
+  onEditsChange(update);
   onSavedChange(() => state.get("flag") !== null && update());
   state.watchQuery([...keys, "page", "item"], () => {
     element.open ||= isUsed();

@@ -45,11 +45,16 @@ export class Cursor {
     grid.element.addEventListener("keydown", ({ key }) => {
       if (key === "Enter" && this.#inView) this.#open(this.#index);
     });
-    shortcut("Browse", ARROW_KEYS, "Move through the grid", (key) => this.#step(key));
+    shortcut("Browse", ARROW_KEYS, "Move through the grid", (key) => this.step(key));
     shortcut("Browse", ["Enter"], "Open the image");
     if (hasServer) {
       shortcut("Browse", ["n"], "More like this", () => this.#open(this.#index, moreLikeThis));
     }
+  }
+
+  /** The tile that it lies on, if that is in view. */
+  get index() {
+    return this.#inView ? this.#index : null;
   }
 
   /** @param {number | null} index */
@@ -78,7 +83,7 @@ export class Cursor {
    * Move by one tile, or onto the first visible one if the cursor is out of view.
    * @param {string} arrow
    */
-  #step(arrow) {
+  step(arrow) {
     const { layout, top, element } = this.#grid;
     if (!layout?.count) return;
     const index =

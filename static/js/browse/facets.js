@@ -8,6 +8,7 @@ import { h } from "anchorscope/core/dom.js";
 import { compact } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { rangeEnds } from "anchorscope/core/query.js";
+import { onEditsChange } from "anchorscope/saved/store.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
 /** @import { Selection } from "anchorscope/core/decode.js" */
@@ -54,24 +55,41 @@ export function searchBox() {
 
 /** The filters that this dataset has. `show` gives them a selection's counts. */
 export function facets() {
-  /** @type {Choice[]} */
-  const splits = dataset.splits.map((name) => [name, name]);
+  const splitFacet = () =>
+    facet(
+      "split",
+      "Split",
+      dataset.splits.map((name) => [name, name]),
+    );
   const parts = [
-    splits.length > 1 && facet("split", "Split", splits),
+    splitFacet(),
     hasObjects && facet("size", "Size", SIZES),
     hasObjects && facet("aspect", "Aspect", ASPECTS),
     hasObjects && facet("crowd", "Crowd", CROWDS, toggleSingleFilter),
   ].flatMap((part) => part || []);
   const element = h(
     "div",
-    { class: "section facets", hidden: !parts.length },
+    { class: "section facets" },
     parts.map((part) => part.element),
     hasObjects && rangeFacet("objects", "Objects", "objects per image", {}, "per image"),
   );
+  let splits = dataset.splits;
+  const hide = () => {
+    parts[0].element.hidden = splits.length < 2;
+    element.hidden = parts.every((part) => part.element.hidden);
+  };
+  hide();
+  onEditsChange(() => {
+    if (String(splits) === String(dataset.splits)) return;
+    const [old] = parts.splice(0, 1, splitFacet());
+    old.element.replaceWith(parts[0].element);
+    splits = dataset.splits;
+    hide();
+  });
   /** @param {Selection} selection */
   const show = ({ counts }) => {
     for (const { key, value, tally } of parts.flatMap((part) => part.rows)) {
-      tally.textContent = compact(counts[key][value]);
+      tally.textContent = compact(counts[key]?.[value] ?? 0);
     }
   };
   return { element, show };

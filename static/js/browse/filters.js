@@ -1,13 +1,53 @@
 // Reading and changing the filter in the URL.
 
 import { dataset, gridMode, state } from "anchorscope/core/context.js";
-import { namesIn, opposite, splitValues } from "anchorscope/core/query.js";
+import { NOT, namesIn, opposite, splitValues } from "anchorscope/core/query.js";
 import { cleared, toggled } from "anchorscope/core/state.js";
 import { FALSE_KINDS, familyOf } from "anchorscope/predictions/kinds.js";
+import { onEditsChange } from "anchorscope/saved/store.js";
 
+/** @import { CategoryView } from "anchorscope/api.js" */
 /** @import { Selection } from "anchorscope/core/decode.js" */
 
-const names = namesIn(dataset);
+/** The filters whose values are the names of categories or splits. */
+const NAMING_KEYS = ["category", "without", "predicted", "truth", "supercategory", "split"].flatMap(
+  (key) => [key, key + NOT],
+);
+let names = namesIn(dataset);
+
+// A filter follows a category that is renamed or merged, and loses a name that is gone.
+onEditsChange((before) => {
+  const now = namesIn(dataset);
+  /** @type {(key: string) => (name: string) => string | string[]} */
+  const follow = (key) => (name) => {
+    const old = !/^(split|super)/.test(key) && before.find((each) => each.name === name);
+    if (old) return dataset.categories[successorOf(old)]?.name ?? [];
+    return names.has(name) && !now.has(name) ? [] : name;
+  };
+  const changed = NAMING_KEYS.map(
+    (key) =>
+      /** @type {[string, string[]]} */ ([
+        key,
+        [...new Set(filterValues(key).flatMap(follow(key)))],
+      ]),
+  ).filter(([key, values]) => String(values) !== String(filterValues(key)));
+  names = now;
+  if (changed.length) state.adjust(Object.fromEntries(changed));
+});
+
+/**
+ * The number of the category that one has become through edits, or -1.
+ * @param {CategoryView} old
+ */
+export function successorOf({ name, colour, source_rows: [row] }) {
+  const { categories } = dataset;
+  /** @type {((own: CategoryView) => boolean)[]} One that an edit has made is in no source's row. */
+  const tests = [
+    (own) => own.name === name,
+    (own) => (row === undefined ? own.colour === colour : own.source_rows.includes(row)),
+  ];
+  return tests.map((test) => categories.findIndex(test)).find((found) => found >= 0) ?? -1;
+}
 
 /** The keys that decide how predictions are matched to objects. They select nothing. */
 export const MATCHING_KEYS = ["score", "iou", "overlap"];

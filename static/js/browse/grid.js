@@ -11,8 +11,9 @@ import { h } from "anchorscope/core/dom.js";
 import { clamp } from "anchorscope/core/numbers.js";
 import { oncePerFrame } from "anchorscope/core/timing.js";
 
+/** @import { Tile } from "anchorscope/api.js" */
 /** @import { Selection } from "anchorscope/core/decode.js" */
-/** @import { Rect } from "anchorscope/draw/rect.js" */
+/** @import { Point, Rect } from "anchorscope/draw/rect.js" */
 
 // Browsers cap an element's height. A longer grid is mapped onto this many device pixels.
 const MAX_HEIGHT = 16_000_000;
@@ -39,6 +40,10 @@ export class Grid {
   layout = null;
   /** Called after each frame that the grid draws. */
   ondraw = () => {};
+  /** Called after each new listing. */
+  onlist = () => {};
+  /** @type {(tile: Tile) => boolean} Call `showSelected` when its answers change. */
+  isSelected = () => false;
   /** @type {PromiseWithResolvers<void>} */
   #drawn = Promise.withResolvers();
   /** Settles when it has first drawn all that it wants to, or has had time enough for that. */
@@ -54,6 +59,8 @@ export class Grid {
   /** In screens, above and below. A new listing has none until what is visible is drawn. */
   #margin = 0;
   #width = 0;
+  /** Whether the listing is out of date, so that no tile should be asked for. */
+  #isStale = false;
 
   /** @param {(error: Error) => void} onerror */
   constructor(onerror) {
@@ -74,6 +81,24 @@ export class Grid {
     this.#redraw();
   }
 
+  showSelected() {
+    for (const row of this.#rows.values()) {
+      for (const cell of row.cells) {
+        const tile = this.store.tile(cell.index);
+        if (tile && this.isSelected(tile) !== row.selected.has(cell)) row.unpainted.add(cell);
+      }
+    }
+    this.#redraw();
+  }
+
+  /** Forget the tiles, which may have changed. What is painted stays until the next listing. */
+  forgetTiles() {
+    this.store.revision += 1;
+    this.#isStale = true;
+    if (this.#listed) this.store.list(this.#listed.query, this.#listed.mode);
+    this.store.want([]);
+  }
+
   /**
    * If a selection has the same layout as the listed one, paint its tiles over those, so that
    * nothing moves or blinks. Returns whether it has.
@@ -89,6 +114,7 @@ export class Grid {
       this.layout?.count === tileCount(selection) &&
       old.selection.aspects.every((aspect, k) => aspect === selection.aspects[k]);
     if (!isSame) return false;
+    this.#isStale = false;
     this.store.list(query, mode);
     this.element.ariaBusy = "true";
     this.#repaint();
@@ -103,7 +129,9 @@ export class Grid {
    */
   show(selection, query, mode) {
     this.#listed = { selection, query, mode };
+    this.#isStale = false;
     this.#arrange();
+    this.onlist();
   }
 
   /**
@@ -144,15 +172,38 @@ export class Grid {
    * The tile under the pointer, or null.
    * @param {MouseEvent} event
    */
-  indexAt({ clientX, clientY }) {
+  indexAt(event) {
     if (!this.layout?.count) return null;
-    const { left, top } = this.content.getBoundingClientRect();
-    const x = (clientX - left) * devicePixelRatio;
-    const y = (clientY - top - this.element.scrollTop) * devicePixelRatio + this.top;
+    const { x, y } = this.pointAt(event);
     const cell = this.layout.cellAt(this.layout.rowAt(y), x);
     return y < this.layout.totalHeight && x <= cell.x + cell.w + this.layout.gap
       ? cell.index
       : null;
+  }
+
+  /**
+   * The pointer's place in the layout, in device pixels.
+   * @param {MouseEvent} event
+   */
+  pointAt({ clientX, clientY }) {
+    const { left, top } = this.content.getBoundingClientRect();
+    const y = (clientY - top - this.element.scrollTop) * devicePixelRatio + this.top;
+    return { x: (clientX - left) * devicePixelRatio, y };
+  }
+
+  /**
+   * The tiles that the rectangle between two places in the layout touches, in order.
+   * @param {Point} a
+   * @param {Point} b
+   */
+  indicesBetween(a, b) {
+    const { layout } = this;
+    if (!layout?.count) return [];
+    const [first, last] = [Math.min(a.y, b.y), Math.max(a.y, b.y)].map((y) => layout.rowAt(y));
+    return Array.from({ length: last - first + 1 }, (_, k) => layout.cells(first + k))
+      .flat()
+      .filter(({ x, w }) => x < Math.max(a.x, b.x) && x + w > Math.min(a.x, b.x))
+      .map(({ index }) => index);
   }
 
   /**
@@ -237,7 +288,7 @@ export class Grid {
 
   #draw() {
     const { layout, top, height } = this;
-    if (!layout) return;
+    if (!layout || this.#isStale) return;
     const numbers = layout.count ? nearRows(layout, top, height, this.#margin) : [];
     for (const [number, row] of this.#rows) {
       if (numbers.includes(number)) continue;
@@ -285,7 +336,7 @@ export class Grid {
         const tile = this.store.tile(cell.index);
         const pixels = this.store.pixels(cell.index);
         if (!tile || !pixels) continue;
-        row.paint(cell, tile, pixels, layers);
+        row.paint(cell, tile, pixels, layers, this.isSelected(tile));
         if (++painted === MOST_TILES_A_FRAME || performance.now() > deadline) return false;
       }
     }

@@ -1,6 +1,11 @@
 // One row of the grid. It has no pixels of its own until there is a tile to paint.
 
-import { paintTile, paintWaiting, WAITING } from "anchorscope/browse/tile-painter.js";
+import {
+  paintSelected,
+  paintTile,
+  paintWaiting,
+  WAITING,
+} from "anchorscope/browse/tile-painter.js";
 import { context2d, h } from "anchorscope/core/dom.js";
 
 /** @import { Cell } from "anchorscope/browse/layout.js" */
@@ -8,6 +13,8 @@ import { context2d, h } from "anchorscope/core/dom.js";
 /** @import { Tile } from "anchorscope/api.js" */
 
 export class Row {
+  /** @type {Set<Cell>} Those that are painted as selected. */
+  selected = new Set();
   #size;
 
   /**
@@ -35,8 +42,9 @@ export class Row {
    * @param {Tile} tile
    * @param {Pixels} pixels
    * @param {Set<string>} layers
+   * @param {boolean} isSelected
    */
-  paint(cell, tile, pixels, layers) {
+  paint(cell, tile, pixels, layers, isSelected) {
     const { canvas } = this;
     const rect = (/** @type {Cell} */ { x, w }) => ({ x, y: 0, w, h: this.#size.height });
     if (!canvas.width) {
@@ -45,6 +53,8 @@ export class Row {
       for (const each of this.cells) paintWaiting(context2d(canvas), rect(each));
     }
     paintTile(context2d(canvas), rect(cell), tile, pixels, layers);
+    if (isSelected) paintSelected(context2d(canvas), rect(cell));
+    this.selected[isSelected ? "add" : "delete"](cell);
     this.unpainted.delete(cell);
     if (!this.unpainted.size) canvas.dataset.painted = String(this.cells.length);
   }

@@ -18,6 +18,7 @@ import { drawPredicted } from "anchorscope/predictions/draw.js";
 export const WAITING = "rgb(128 132 142 / 0.13)";
 const WRONG_COLOUR = "#b3202a";
 const RIGHT_COLOUR = "#30343d";
+const SELECTED_COLOUR = "#3d6df2";
 const NAME_FROM = 84; // CSS pixels of a tile's side
 const STRIP_FROM = 48;
 const SQUEEZE = 1.15; // a line may be this much too wide before it is cut
@@ -176,6 +177,26 @@ function paintPrediction(ctx, { x, y, w, h }, tile) {
   for (const [k, line] of lines.toReversed().entries()) {
     paintTag(ctx, { x, y: y + h - (k + 1) * TAG_HEIGHT * unit, w, h }, line, ground);
   }
+}
+
+/**
+ * A selected tile has a frame, a tint and a tick.
+ * @param {CanvasRenderingContext2D} ctx
+ * @param {Rect} cell
+ */
+export function paintSelected(ctx, { x, y, w, h }) {
+  const unit = Math.min(devicePixelRatio, Math.min(w, h) / 48);
+  ctx.save();
+  ctx.translate(x, y);
+  Object.assign(ctx, { fillStyle: SELECTED_COLOUR, globalAlpha: 0.22 });
+  ctx.fillRect(0, 0, w, h);
+  Object.assign(ctx, { strokeStyle: SELECTED_COLOUR, lineWidth: 4 * unit, globalAlpha: 1 });
+  ctx.strokeRect(2 * unit, 2 * unit, w - 4 * unit, h - 4 * unit);
+  ctx.scale(unit, unit);
+  ctx.fill(new Path2D("M0 0h24v18a6 6 0 0 1-6 6H0z"));
+  Object.assign(ctx, { strokeStyle: "white", lineWidth: 2, lineCap: "round", lineJoin: "round" });
+  ctx.stroke(new Path2D("m7 12.5 3.5 3.5 6.5-8"));
+  ctx.restore();
 }
 
 /**

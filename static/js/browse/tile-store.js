@@ -3,6 +3,7 @@
 import { Loader } from "anchorscope/browse/loader.js";
 import { tileSize } from "anchorscope/browse/tile-size.js";
 import { dataset, setup, source, state } from "anchorscope/core/context.js";
+import { catchUpWith } from "anchorscope/saved/store.js";
 
 /** @import { Tile } from "anchorscope/api.js" */
 /** @import { Rect } from "anchorscope/draw/rect.js" */
@@ -82,6 +83,7 @@ export class TileStore {
         source.tiles(query, { mode, start, count, caption }, signal),
         dataset.packed_shape && source.sheet(query, { start, count }, signal),
       ]);
+      await catchUpWith(tiles.flatMap((tile) => [tile, ...tile.shapes]));
       return { tiles, sheet };
     });
     if (dataset.packed_shape) return;
@@ -123,6 +125,6 @@ export class TileStore {
   #batchKey = (index) => `${Math.floor(index / this.#batchSize)} ${this.#listed.key}`;
 
   /** @param {Tile} tile */
-  #thumbnailKey = ({ item, object, prediction }) =>
-    JSON.stringify([item, object, prediction, this.#thumbnailSize]);
+  #thumbnailKey = ({ item, object, prediction, window }) =>
+    JSON.stringify([item, object, prediction, window, this.#thumbnailSize]);
 }

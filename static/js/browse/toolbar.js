@@ -20,6 +20,7 @@ import { fill, h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { currentRecipeTitle } from "anchorscope/recipe/state.js";
+import { reviewButton } from "anchorscope/review/links.js";
 import { flagAllButton } from "anchorscope/saved/flags.js";
 
 /** @import { Selection } from "anchorscope/core/decode.js" */
@@ -72,6 +73,12 @@ const LAYERS = {
  */
 export function toolbar(toggleSidebar) {
   const summary = h("p", { class: "summary", role: "status" }, "Loading…");
+  const tools = h(
+    "div",
+    { class: "row tight" },
+    reviewButton(),
+    flagAllButton(() => tiles),
+  );
   let tiles = 0;
   const element = h(
     "div",
@@ -85,7 +92,7 @@ export function toolbar(toggleSidebar) {
       hasServer && captionControl(),
       sizeControl(),
       hasServer && sortControl(),
-      flagAllButton(() => tiles),
+      tools,
       hasServer && viewControl(),
     ),
   );
@@ -94,7 +101,7 @@ export function toolbar(toggleSidebar) {
     tiles = selection?.[cropsObjects() ? "objects" : "items"] ?? 0;
     fill(summary, selection && summaryOf(selection));
   };
-  return { element, show };
+  return { element, tools, show };
 }
 
 /**

@@ -6,11 +6,10 @@ import { bitmapOf } from "anchorscope/core/decode.js";
 import { context2d, h } from "anchorscope/core/dom.js";
 import { size } from "anchorscope/core/format.js";
 import { request } from "anchorscope/core/http.js";
-import { clamp } from "anchorscope/core/numbers.js";
 import { DARK, smoothsAt, strokeWith } from "anchorscope/draw/canvas.js";
 import { drawPoint } from "anchorscope/draw/keypoints.js";
 import { maskPath } from "anchorscope/draw/mask.js";
-import { FAR } from "anchorscope/draw/rect.js";
+import { boxPath } from "anchorscope/draw/shapes.js";
 import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 
 /** @import { ChangeList, ChangeView, Crop, Outline } from "anchorscope/api.js" */
@@ -106,6 +105,7 @@ function detailOf({ before, after, part }) {
   if (part !== "box" || !(before && after && was && now)) return part && `${part} changed`;
   const [old, own] = [size(was[2], was[3]), size(now[2], now[3])];
   if (before.window[2] !== after.window[2]) return "box changed"; // in images of two sizes
+  if (before.subject?.corners || after.subject?.corners) return "rotated box changed";
   if (old !== own) return `${old} → ${own}`;
   return `by ${size(Math.hypot(now[0] - was[0], now[1] - was[1]))} px`;
 }
@@ -147,18 +147,21 @@ function paint(ctx, side, bitmap, { window, subject, others }, other) {
   ctx.translate((side - width * scale) / 2, (side - height * scale) / 2);
   ctx.scale(scale, scale);
   ctx.translate(-left, -top);
-  ctx.clip(pathOf(window));
+  ctx.clip(boxPath(window));
   ctx.imageSmoothingEnabled = smoothsAt(side / Math.max(bitmap.width, bitmap.height));
   ctx.drawImage(bitmap, left, top, width, height);
 
   ctx.globalAlpha = subject || other?.subject ? 0.45 : 1;
-  for (const { box, colour } of others) if (box) strokeWith(ctx, pathOf(box), colour, line);
+  for (const { box, corners, colour } of others) {
+    if (box) strokeWith(ctx, boxPath(box, corners), colour, line);
+  }
   ctx.globalAlpha = 1;
-  if (other?.subject?.box && String(other.subject.box) !== String(subject?.box)) {
+  const [here, there] = [subject, other?.subject].map((each) => String(each?.corners ?? each?.box));
+  if (other?.subject?.box && here !== there) {
     const [x, y, w, h] = other.window;
     const path = new Path2D();
     const toHere = new DOMMatrix().translate(left, top).scale(width / w, height / h);
-    path.addPath(pathOf(other.subject.box), toHere.translate(-x, -y));
+    path.addPath(boxPath(other.subject.box, other.subject.corners), toHere.translate(-x, -y));
     ctx.setLineDash([3 * line, 3 * line]);
     strokeWith(ctx, path, DARK, 2 * line);
     strokeWith(ctx, path, "white", line);
@@ -172,13 +175,13 @@ function paint(ctx, side, bitmap, { window, subject, others }, other) {
  * @param {Outline} subject
  * @param {number} line Image pixels for each CSS pixel.
  */
-function paintSubject(ctx, { box, colour, mask, keypoints }, line) {
+function paintSubject(ctx, { box, corners, colour, mask, keypoints }, line) {
   if (mask) {
     Object.assign(ctx, { fillStyle: colour, globalAlpha: 0.45 });
     ctx.fill(maskPath(mask), "evenodd");
     ctx.globalAlpha = 1;
   }
-  const path = mask ? maskPath(mask) : box && pathOf(box);
+  const path = mask ? maskPath(mask) : box && boxPath(box, corners);
   if (path) {
     strokeWith(ctx, path, DARK, 3.5 * line);
     strokeWith(ctx, path, colour, 2 * line);
@@ -186,12 +189,4 @@ function paintSubject(ctx, { box, colour, mask, keypoints }, line) {
   for (const [x, y, visibility] of keypoints ?? []) {
     if (visibility) drawPoint(ctx, x, y, 3 * line, visibility === 1);
   }
-}
-
-/** @param {number[]} box As x, y, w, h. */
-function pathOf(box) {
-  const [x, y, w, h] = box.map((value) => clamp(value, -FAR, FAR));
-  const path = new Path2D();
-  path.rect(x, y, w, h);
-  return path;
 }

@@ -1,11 +1,12 @@
 // The list of edits, the latest first. A click on one shows only its own changes.
 
 import { ALL_KINDS } from "anchorscope/changes/lists.js";
-import { edits, source, state } from "anchorscope/core/context.js";
+import { source, state } from "anchorscope/core/context.js";
 import { button, errorProblem, hint, problem, viewLink } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
+import { canEdit } from "anchorscope/edits/store.js";
 import { changeSaved, onSavedChange, toastFailure } from "anchorscope/saved/store.js";
 import { dateText } from "anchorscope/saved/threads.js";
 
@@ -13,11 +14,8 @@ import { dateText } from "anchorscope/saved/threads.js";
 
 const LISTED = 50;
 
-/**
- * @param {() => boolean} isShown
- * @param {(revision: string) => void} onRevision Called with each list that arrives.
- */
-export function editList(isShown, onRevision) {
+/** @param {() => boolean} isShown */
+export function editList(isShown) {
   const element = h("aside", { class: "chart edit-list", "aria-label": "Edits", hidden: true });
   let start = 0;
 
@@ -44,7 +42,6 @@ export function editList(isShown, onRevision) {
           start + LISTED < all && button("Earlier edits", () => turn(LISTED)),
         ),
       );
-      onRevision(list.status.revision);
     } catch (error) {
       element.hidden = false;
       fill(element, errorProblem(error));
@@ -90,7 +87,7 @@ function editRow({ id, summary, author, created, undone, undone_by: undoneBy, ..
       { "aria-current": isChosen ? "true" : null, "data-key": `edit ${id}` },
       summary,
     ),
-    edits?.can_edit &&
+    canEdit &&
       button(verb, act, {
         class: "button small",
         "aria-label": `${verb}: ${summary}`,

@@ -19,19 +19,12 @@ const others = [...document.querySelectorAll("#datasets > a:not(.all, [aria-curr
 /** @param {HTMLElement} element */
 export function mountChanges(element) {
   let images = new AbortController();
-  let revision = edits?.revision ?? ""; // of the edits, as the list last had them
-  const list = editList(
-    () => currentPage() === "changes" && !state.get("against"),
-    (latest) => {
-      revision = latest;
-      state.repeat("diff_group");
-    },
-  );
+  const list = editList(() => currentPage() === "changes" && !state.get("against"));
   const report = loadedReport({
     kind: "changes",
     keys: KEYS,
     isShown: () => currentPage() === "changes",
-    wanted: () => wanted(revision),
+    wanted,
     draw(view, redraw) {
       images.abort();
       images = new AbortController();
@@ -46,12 +39,6 @@ export function mountChanges(element) {
   const page = h("div", { class: "reports", tabindex: -1 }, h("div", {}, versions, body));
   state.watch(["against"], () => fill(versions, others.length > 0 && versionControls()));
   state.watch(["against", "edit", "diff", "diff_page"], () => page.scrollTo(0, 0));
-  // The other screens were made for the categories and the counts that the page started with.
-  let wasInFront = false;
-  state.watch(["page", "item"], () => {
-    if (wasInFront && revision !== edits?.revision) location.reload();
-    wasInFront = currentPage() === "changes" && state.get("item") === null;
-  });
   fill(element, page);
 
   /** @type {HTMLElement} */
@@ -64,10 +51,8 @@ export function mountChanges(element) {
   };
 }
 
-/** @param {string} revision It only makes the request a new one when the edits have changed. */
-function wanted(revision) {
+function wanted() {
   const [view, kind] = [state.pick(["against", "original", "edit"]), state.get("diff")];
-  view.set("revision", revision);
   const page = Math.floor(state.number("diff_page", 1, 1e9) ?? 1);
   const asked = kind
     ? { kind, group: state.get("diff_group"), start: (page - 1) * PAGE_SIZE, count: PAGE_SIZE }

@@ -2,7 +2,7 @@
 
 import { columns } from "anchorscope/charts/columns.js";
 import { mark } from "anchorscope/charts/marks.js";
-import { dataset } from "anchorscope/core/context.js";
+import { colourOf } from "anchorscope/core/context.js";
 import { swatch } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, count, counted, percent } from "anchorscope/core/format.js";
@@ -29,8 +29,6 @@ const VALUES = { verdict: VERDICTS, training: TRAINING };
 /** The verdicts that a model with queries never gives. */
 const OF_ANCHORS = ["rescued", "unreachable"];
 
-const colours = new Map(dataset.categories.map(({ name, colour }) => [name, colour]));
-
 /** @param {Tally} tally */
 export function total(tally) {
   return Object.values(tally).reduce((a, b) => a + b, 0);
@@ -38,7 +36,7 @@ export function total(tally) {
 
 /** @param {string} name */
 export function categoryLabel(name) {
-  return [swatch(colours.get(name) ?? "gray"), h("span", { class: "name" }, name)];
+  return [swatch(colourOf(name) ?? "gray"), h("span", { class: "name" }, name)];
 }
 
 /**

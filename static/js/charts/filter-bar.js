@@ -4,19 +4,22 @@ import { chips } from "anchorscope/browse/chips.js";
 import { CATEGORY_KEYS, filterValues, matchOf } from "anchorscope/browse/filters.js";
 import { dataset, hasObjects, state } from "anchorscope/core/context.js";
 import { select } from "anchorscope/core/controls.js";
-import { h } from "anchorscope/core/dom.js";
+import { fill, h } from "anchorscope/core/dom.js";
 import { cleared } from "anchorscope/core/state.js";
 import { matchIou } from "anchorscope/predictions/sliders.js";
 import { currentRecipeTitle } from "anchorscope/recipe/state.js";
+import { onEditsChange } from "anchorscope/saved/store.js";
 
 /** @param {string[]} keys The filters that hold on the page. */
 export function filterBar(keys) {
   const menus = [
-    filterMenu("category", "All categories", dataset.categories.map((each) => each.name).sort()),
+    filterMenu("category", "All categories", () =>
+      dataset.categories.map((each) => each.name).sort(),
+    ),
     hasObjects &&
       keys.includes("size") &&
-      filterMenu("size", "All sizes", ["small", "medium", "large"]),
-    filterMenu("split", "All splits", dataset.splits),
+      filterMenu("size", "All sizes", () => ["small", "medium", "large"]),
+    filterMenu("split", "All splits", () => dataset.splits),
   ];
   return [
     h("div", { class: "row selected filter-chips" }, chips(keys), settingsNote(keys)),
@@ -47,22 +50,28 @@ function settingsNote(keys) {
 /**
  * @param {string} key
  * @param {string} all What it says while it does not filter.
- * @param {string[]} values
+ * @param {() => string[]} values
  */
 function filterMenu(key, all, values) {
-  if (values.length < 2) return null;
-  /** @type {[string, string][]} */
-  const options = values.map((value) => [value, value]);
   const keys = key === "category" ? [...CATEGORY_KEYS, "match"] : [key];
-  const menu = select(`Only one ${key}`, [["", all], ...options], (value) => {
+  const menu = select(`Only one ${key}`, [], (value) => {
     const without = filterValues("without").filter((name) => key !== "category" || name !== value);
     state.filter({ ...cleared(keys), [key]: value || null, without });
   });
-  const other = menu.appendChild(h("option", { hidden: true }, "As in the filter"));
-  state.watch(keys, () => {
+  const other = h("option", { hidden: true }, "As in the filter");
+  const choose = () => {
     menu.value = filterValues(key).join(",");
     const saysMore = key === "category" && (state.get("supercategory") || matchOf() === "none");
     if (menu.selectedIndex < 0 || saysMore) other.selected = true;
-  });
+  };
+  const list = () => {
+    const options = values().map((value) => h("option", { value }, value));
+    fill(menu, h("option", { value: "" }, all), options, other);
+    menu.hidden = options.length < 2;
+    choose();
+  };
+  list();
+  onEditsChange(list);
+  state.watch(keys, choose);
   return menu;
 }

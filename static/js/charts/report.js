@@ -6,7 +6,7 @@ import { source, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { superseding } from "anchorscope/core/timing.js";
-import { onSavedChange } from "anchorscope/saved/store.js";
+import { onEditsChange, onSavedChange } from "anchorscope/saved/store.js";
 
 /** @import { Results } from "anchorscope/core/source.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
@@ -33,7 +33,7 @@ export function loadedReport({ kind, keys, isShown, wanted, instead, draw, estim
 
   /** @type {string | null} The view whose figures are on their way. */
   let loading = null;
-  let flagChanges = 0;
+  let dataChanges = 0;
 
   /** @param {AbortSignal} signal */
   async function load(signal) {
@@ -46,12 +46,12 @@ export function loadedReport({ kind, keys, isShown, wanted, instead, draw, estim
     try {
       if (loaded?.view !== String(view)) {
         loading = String(view);
-        const before = flagChanges;
+        const before = dataChanges;
         for (const estimate of [...estimates, null]) {
           const asked = new URLSearchParams(view);
           if (estimate) asked.set("estimate", String(estimate));
           const result = await source.work(kind, asked, { signal, progress: progress.show });
-          if (before !== flagChanges) return;
+          if (before !== dataChanges) return;
           const isRough = estimate && Object(result).estimated_from;
           loaded = { view: isRough ? null : String(view), result };
           if (!isRough) break;
@@ -96,12 +96,15 @@ export function loadedReport({ kind, keys, isShown, wanted, instead, draw, estim
     progress.show("starting", 0);
   }
   state.watch([...keys, "page"], update);
-  onSavedChange(() => {
-    if (![loaded?.view, loading].some((view) => new URLSearchParams(view ?? "").has("flag")))
-      return;
-    flagChanges += 1;
+  const startAgain = () => {
+    dataChanges += 1;
     loaded = null;
     start();
+  };
+  onEditsChange(startAgain);
+  onSavedChange(() => {
+    const views = [loaded?.view, loading];
+    if (views.some((view) => new URLSearchParams(view ?? "").has("flag"))) startAgain();
   });
   return element;
 }

@@ -7,6 +7,7 @@ import { dataset, state } from "anchorscope/core/context.js";
 import { hint, section, select, swatch } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { capitalised, count } from "anchorscope/core/format.js";
+import { onEditsChange } from "anchorscope/saved/store.js";
 
 /** @import { Selection } from "anchorscope/core/decode.js" */
 /** @import { TopClasses } from "anchorscope/api.js" */
@@ -37,14 +38,11 @@ export function classifierFacet() {
   const lists = Object.entries(CHOICES)
     .filter(([key]) => fields.includes(key))
     .map(([key, own]) => ({ key, ...choices(key, Object.keys(own), (value) => own[value]) }));
-  const classes = dataset.categories.map(({ name }) => name);
   const menus = [
-    filterMenu(
-      "predicted",
-      "Any predicted class",
-      classes.map((name) => [name, `Predicted as ${name}`]),
+    filterMenu("predicted", "Any predicted class", () =>
+      dataset.categories.map(({ name }) => [name, `Predicted as ${name}`]),
     ),
-    fields.includes("confidence") && filterMenu("confidence", "Any confidence", CONFIDENCES),
+    fields.includes("confidence") && filterMenu("confidence", "Any confidence", () => CONFIDENCES),
   ];
   const name = h("span", { class: "hint name" }, dataset.classifier?.name);
   const parts = [...lists.map((list) => list.element), h("div", { class: "run-menus" }, menus)];
@@ -60,16 +58,24 @@ export function classifierFacet() {
 /**
  * @param {string} key
  * @param {string} all What it says while it does not filter.
- * @param {[string, string][]} options
+ * @param {() => [string, string][]} options
  */
 function filterMenu(key, all, options) {
   const choose = (/** @type {string} */ value) => state.filter({ [key]: value || null });
-  const menu = select(capitalised(key), [["", all], ...options], choose);
-  const other = menu.appendChild(h("option", { hidden: true }, "As in the filter"));
-  state.watch([key], () => {
+  const menu = select(capitalised(key), [], choose);
+  const other = h("option", { hidden: true }, "As in the filter");
+  const show = () => {
+    const listed = [["", all], ...options()];
+    fill(
+      menu,
+      listed.map(([value, text]) => h("option", { value }, text)),
+      other,
+    );
     menu.value = filterValues(key).join(",");
     if (menu.selectedIndex < 0) other.selected = true;
-  });
+  };
+  state.watch([key], show);
+  onEditsChange(show);
   return menu;
 }
 

@@ -105,11 +105,16 @@ function openingView({ view, settings }) {
   return String(new URLSearchParams([...own, ...fixed]));
 }
 
+/** @param {string} name A category's. */
+export function colourOf(name) {
+  return dataset.categories.find((each) => each.name === name)?.colour;
+}
+
 /** The pages that this dataset has, in the masthead's order. */
 export const pageNames = [
   "browse",
   ...(hasObjects ? ["anchors"] : []),
-  ...(hasServer ? ["stats", "findings", "predictions", "changes", "views"] : []),
+  ...(hasServer ? ["stats", "findings", "predictions", "review", "changes", "views"] : []),
 ];
 
 /** The page that the URL names, or Browse if this dataset has no such page. */

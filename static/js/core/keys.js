@@ -3,7 +3,8 @@
 /**
  * @typedef {object} Shortcut
  * @property {string} screen
- * @property {string[]} keys Values of `KeyboardEvent.key`; arrows may follow "Shift+".
+ * @property {string[]} keys Values of `KeyboardEvent.key`; arrows may follow "Shift+", and a letter
+ *   "Ctrl+" or "Ctrl+Shift+", for which Command does as well.
  * @property {string} does
  * @property {(key: string) => void} [run] Absent for keys that a focused element handles itself.
  */
@@ -23,7 +24,7 @@ export const shortcuts = [];
 
 /**
  * Register keys, with what the help says that they do.
- * @param {"Everywhere" | "Browse" | "Anchors" | "Stats" | "Findings" | "Viewer"} screen
+ * @param {"Everywhere" | "Browse" | "Anchors" | "Stats" | "Findings" | "Review" | "Viewer"} screen
  * @param {string[]} keys
  * @param {string} does
  * @param {Shortcut["run"]} [run]
@@ -39,10 +40,9 @@ export function shortcut(screen, keys, does, run) {
 export function listenForKeys(activeScreen) {
   addEventListener("keydown", (event) => {
     document.body.classList.add("keyboard");
-    const held = event.ctrlKey || event.metaKey || event.altKey;
-    if (held || event.defaultPrevented || document.querySelector("dialog[open]")) return;
+    if (event.altKey || event.defaultPrevented || document.querySelector("dialog[open]")) return;
     if (belongsToControl(event)) return;
-    const key = event.shiftKey && event.key.startsWith("Arrow") ? `Shift+${event.key}` : event.key;
+    const key = nameOf(event);
     const found = shortcuts.find(
       ({ screen, keys, run }) =>
         run && keys.includes(key) && ["Everywhere", activeScreen()].includes(screen),
@@ -51,6 +51,14 @@ export function listenForKeys(activeScreen) {
     event.preventDefault();
     found.run?.(key);
   });
+}
+
+/** @param {KeyboardEvent} event */
+function nameOf({ key, shiftKey, ctrlKey, metaKey }) {
+  const shift = shiftKey ? "Shift+" : "";
+  if (ctrlKey || metaKey) return `Ctrl+${shift}${key.toLowerCase()}`;
+  if (key === "Backspace") return "Delete"; // as a Mac's keyboard has it
+  return key.startsWith("Arrow") ? shift + key : key;
 }
 
 /**
@@ -68,12 +76,12 @@ export function arrowsWithin(list, rowSelector) {
     if (!event.key.startsWith("Arrow") || !now) return;
     event.preventDefault();
     const all = rows();
-    const place = all.findIndex((row) => row === now || row === now.previousElementSibling);
+    const place = all.findLastIndex((row) => row === now || row === now.parentElement?.firstChild);
     const next = {
       ArrowUp: all[Math.max(place - 1, 0)],
       ArrowDown: all[place + 1],
-      ArrowLeft: all[place],
-      ArrowRight: all[place]?.nextElementSibling,
+      ArrowLeft: now === all[place] ? now : now.previousElementSibling,
+      ArrowRight: place < 0 ? null : now.nextElementSibling,
     }[event.key];
     if (next instanceof HTMLButtonElement) next.focus();
   });

@@ -1,23 +1,23 @@
 // Running the checks, one depth after another, and their count on the masthead's Findings tab.
 
-import { checked, dataset, hasObjects, source } from "anchorscope/core/context.js";
+import { checked, currentPage, dataset, hasObjects, source } from "anchorscope/core/context.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { compact, counted } from "anchorscope/core/format.js";
 import { messageOf } from "anchorscope/core/http.js";
-
-/** @import { Checked, FindingsView } from "anchorscope/api.js" */
+import { onEditsChange } from "anchorscope/saved/store.js";
 
 /** How far the checks can go. Each depth includes those before it. */
 export const DEPTHS = ["reading", "annotations", "images"];
 const MOST_UNASKED = 100_000; // labels that are compared with their neighbours without a click
+const RECHECK_AFTER_MS = 600; // the edit is shown first
 export const tally = h("span", { hidden: true });
 let shownDepth = 0;
 
 /**
  * Show the count of the highest severity, unless deeper checks have given theirs.
- * @param {Checked | FindingsView} result
+ * @param {{depth: string, counts: Record<string, number>}} result
  */
-function showTally({ depth, counts }) {
+export function showTally({ depth, counts }) {
   if (DEPTHS.indexOf(depth) < shownDepth) return;
   shownDepth = DEPTHS.indexOf(depth);
   const severity = ["error", "warning"].find((name) => counts[name]);
@@ -32,15 +32,25 @@ function showTally({ depth, counts }) {
  * Repeat the checks that were made before this page was loaded, since files may have changed.
  * Returns whether there were any.
  */
-export async function recheck() {
-  if (!checked || checked.depth === DEPTHS[0]) return false;
-  const params = new URLSearchParams({ depth: checked.depth, count: "1" });
+export async function recheck(depth = checked?.depth ?? DEPTHS[0]) {
+  if (depth === DEPTHS[0]) return false;
+  const params = new URLSearchParams({ depth, count: "1" });
   // The Findings page says why, if they fail.
   await source.call("GET", "findings/kinds", { params }).then(showTally, () => {});
   return true;
 }
 
 if (checked) showTally(checked);
+
+let rechecking = 0;
+// The Findings page counts for itself. A large dataset is checked again only there.
+onEditsChange(() => {
+  clearTimeout(rechecking);
+  if (currentPage() === "findings") return;
+  if (Math.max(dataset.objects, dataset.items) > MOST_UNASKED) shownDepth = 0;
+  showTally({ depth: DEPTHS[0], counts: dataset.findings });
+  rechecking = setTimeout(() => recheck(DEPTHS[shownDepth]), RECHECK_AFTER_MS);
+});
 
 export class Checking {
   /** The deepest that is done. */

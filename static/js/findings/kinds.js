@@ -1,13 +1,13 @@
 // The findings by kind: a few of each, or a page of one. A row has the images and the message.
 
 import { FILTER_KEYS } from "anchorscope/browse/filters.js";
-import { paintTile, paintWaiting } from "anchorscope/browse/tile-painter.js";
-import { source, state } from "anchorscope/core/context.js";
+import { tileCanvas } from "anchorscope/browse/tile-canvas.js";
+import { state } from "anchorscope/core/context.js";
 import { hint, iconButton, viewLink } from "anchorscope/core/controls.js";
-import { context2d, h } from "anchorscope/core/dom.js";
+import { h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
-import { clamp } from "anchorscope/core/numbers.js";
 import { cleared } from "anchorscope/core/state.js";
+import { fixButton } from "anchorscope/edits/preview.js";
 import { kindTitle, NOUNS } from "anchorscope/findings/names.js";
 import { askAndFlag } from "anchorscope/saved/flags.js";
 import { canReview } from "anchorscope/saved/store.js";
@@ -78,10 +78,19 @@ export function kindSection(kind) {
             counted(kind.subjects, kind.on_objects ? "object" : "image"),
           ),
       ),
-      images > 0 &&
-        viewLink(browsing, { class: "action", "data-key": `browse ${code}` }, "Show in the grid"),
+      h(
+        "div",
+        { class: "row" },
+        images > 0 &&
+          viewLink(browsing, { class: "action", "data-key": `browse ${code}` }, "Show in the grid"),
+        fixButton(kind.fix, "button primary"),
+      ),
     ),
-    h("ol", {}, exhibits.map(exhibitRow)),
+    h(
+      "ol",
+      {},
+      exhibits.map((exhibit) => exhibitRow(exhibit, kind.subjects > 1 || !kind.fix)),
+    ),
     exhibits.length < kind.subjects &&
       (state.get("kind") ? pager(kind.subjects, exhibits.length) : showAll(kind)),
   );
@@ -113,9 +122,6 @@ export function pager(all, listed) {
   );
 }
 
-const SIDE = 156; // CSS pixels
-const LAYERS = new Set(["masks", "boxes", "labels", "predictions"]);
-
 /** @type {Changes} The filter from before a finding was opened in the viewer. */
 let ownFilter = { finding: null, mode: null };
 
@@ -136,8 +142,9 @@ function findingFilter(code, onObjects) {
 /**
  * A finding's row in the list.
  * @param {Exhibit} exhibit
+ * @param {boolean} offersFix Not if the kind's own button does the same.
  */
-function exhibitRow({ finding, tiles, objects }) {
+function exhibitRow({ finding, tiles, objects, fix }, offersFix) {
   const { message, file, line, record } = finding;
   const images = tiles.map((tile, k) =>
     h(
@@ -157,6 +164,7 @@ function exhibitRow({ finding, tiles, objects }) {
       h("p", {}, message),
       hint(file, line !== null && `, line ${line}`),
       record !== null && rawRecord("Raw record", record),
+      offersFix && fixButton(fix, "button small"),
     ),
   );
 }
@@ -200,22 +208,6 @@ export function flagButton(tile, object, code, box) {
  * @param {boolean} square Whatever the tile's own shape, for a grid of them.
  */
 export function imageLink(tile, object, filter, square = false) {
-  const [, , width, height] = tile.window;
-  const side = Math.round(SIDE * devicePixelRatio);
-  const tall = square ? side : Math.round(side * clamp(height / width, 0.5, 1));
-  const canvas = h("canvas", { width: side, height: tall, "aria-busy": true });
-  const ctx = context2d(canvas);
-  const cell = { x: 0, y: 0, w: side, h: tall };
-  paintWaiting(ctx, cell);
-  source
-    .thumbnail(tile, side)
-    .then((bitmap) => {
-      const from = { x: 0, y: 0, w: bitmap.width, h: bitmap.height };
-      paintTile(ctx, cell, tile, { bitmap, from }, LAYERS);
-      bitmap.close();
-    })
-    .catch((error) => canvas.setAttribute("title", error.message))
-    .finally(() => canvas.removeAttribute("aria-busy"));
   const name = subjectName(tile, object);
   const link = viewLink(
     {
@@ -226,7 +218,7 @@ export function imageLink(tile, object, filter, square = false) {
       prediction: object ? null : tile.prediction,
     },
     { "aria-label": `Open ${name}`, "data-key": `${tile.item} ${object}`, title: tile.title },
-    canvas,
+    tileCanvas(tile, square),
     h("span", { class: "name" }, object === null ? tile.title : name),
   );
   const remember = () => {

@@ -1,13 +1,20 @@
 // The Findings page: what is wrong with the whole dataset, by severity and kind.
 
 import { headline, progressBar } from "anchorscope/charts/parts.js";
-import { currentPage, dataset, hasObjects, source, state } from "anchorscope/core/context.js";
+import {
+  currentPage,
+  dataset,
+  edits,
+  hasObjects,
+  source,
+  state,
+} from "anchorscope/core/context.js";
 import { button, hint, problem, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { messageOf } from "anchorscope/core/http.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
-import { Checking, DEPTHS } from "anchorscope/findings/checking.js";
+import { Checking, DEPTHS, showTally } from "anchorscope/findings/checking.js";
 import {
   firstListed,
   kindLinks,
@@ -53,12 +60,14 @@ export function mountFindings(root) {
     for (const [key, value] of Object.entries(asked)) view.set(key, String(value));
     try {
       const { hasRanked } = checking;
-      if (shown?.view !== `${view} ${hasRanked}`) {
+      const key = `${view} ${hasRanked} ${edits?.revision}`;
+      if (shown?.view !== key) {
         const [findings, suspects] = await Promise.all([
           source.call("GET", "findings/kinds", { params: view }),
           hasRanked ? loadSuspects() : null,
         ]);
-        shown = { view: `${view} ${hasRanked}`, findings, suspects };
+        shown = { view: key, findings, suspects };
+        showTally(findings);
         const listed = shown.findings.kinds.find(({ code }) => code === view.get("kind"));
         // Corrections may have shortened the list since this link was made.
         if (listed && asked.start >= listed.subjects) return state.adjust({ from: null });

@@ -21,7 +21,7 @@ import { Latest } from "anchorscope/core/timing.js";
 import { coloursOf, isScale, legendOf, NO_COLOUR, pixelOf } from "anchorscope/map/colours.js";
 import { Points } from "anchorscope/map/points.js";
 import { MapStage } from "anchorscope/map/stage.js";
-import { onSavedChange } from "anchorscope/saved/store.js";
+import { onEditsChange, onSavedChange } from "anchorscope/saved/store.js";
 
 /** @import { MapGroup } from "anchorscope/api.js" */
 /** @typedef {{field: string, groups: MapGroup[], codes: Uint16Array, selected: Uint8Array}} Marks */
@@ -196,6 +196,9 @@ export function mountMap(root) {
   }
 
   state.watchQuery(["view", "page", "mode", "colour", "recipe", "set"], load);
+  onEditsChange(() => {
+    placed = ""; // its points are rows of the dataset as it was
+  });
   onSavedChange(load);
   return { focus: () => stage.canvas.focus({ preventScroll: true }) };
 }

@@ -4,7 +4,7 @@ import { barTable, categoryLabel } from "anchorscope/charts/bars.js";
 import { placed } from "anchorscope/charts/columns.js";
 import { chart, gridMark } from "anchorscope/charts/marks.js";
 import { abridged, inChosenOrder } from "anchorscope/charts/parts.js";
-import { dataset } from "anchorscope/core/context.js";
+import { colourOf } from "anchorscope/core/context.js";
 import { hint, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { percent } from "anchorscope/core/format.js";
@@ -16,7 +16,6 @@ import { measureName } from "anchorscope/predictions/sliders.js";
 /** @import { Tick } from "anchorscope/charts/columns.js" */
 
 const MOST_CURVES = 80;
-const colours = new Map(dataset.categories.map(({ name, colour }) => [name, colour]));
 const objectsOf = (/** @type {CategoryResult} */ each) => each.true_positives + each.missed;
 
 /** @type {Record<string, [string, (a: CategoryResult, b: CategoryResult) => number]>} */
@@ -56,7 +55,7 @@ export function curveChart({ categories, curve_iou: iou, true_positives: hits, .
   );
   const faint = measured
     .slice(0, MOST_CURVES)
-    .map(({ name, precisions }) => ({ precisions, kind: "faint", colour: colours.get(name) }));
+    .map(({ name, precisions }) => ({ precisions, kind: "faint", colour: colourOf(name) }));
   const objects = hits + rest.missed;
   const predicted = hits + rest.false_positives;
   const here =

@@ -26,9 +26,11 @@ let lastLabel = USUAL_LABELS[0];
  * @param {string} what Its name, for the title.
  * @param {string} path The route that flags it.
  * @param {URLSearchParams} params
- * @param {{canUnflag?: boolean}} options Whether to offer taking the label off instead.
+ * @param {object} options
+ * @param {boolean} [options.canUnflag] Whether to offer taking the label off instead.
+ * @param {object} [options.targets] IDs for the body, which narrow a selection.
  */
-export function askAndFlag(what, path, params, { canUnflag = false } = {}) {
+export function askAndFlag(what, path, params, { canUnflag = false, targets = {} } = {}) {
   const label = nameInput(lastLabel);
   const note = noteInput();
   // These only save typing, so the Tab key goes from the label straight to the note.
@@ -54,7 +56,7 @@ export function askAndFlag(what, path, params, { canUnflag = false } = {}) {
   );
   const fields = [h("label", {}, "Label", label), choices, h("label", {}, "Note", note)];
   const submit = async () => {
-    const body = { label: label.value, note: note.value };
+    const body = { label: label.value, note: note.value, ...targets };
     const { flagged, first, last } = await changeSaved("POST", path, params, body);
     lastLabel = label.value;
     box.close();

@@ -51,7 +51,7 @@ export function refreshSaved() {
 }
 
 /** Refresh if anything has been saved since the last time. */
-export const catchUp = oneAtATime(async () => {
+const catchUp = oneAtATime(async () => {
   const latest = await source.call("GET", "revision");
   if (latest === revision) return;
   const status = await source.call("GET", "edits/status");
@@ -64,6 +64,14 @@ export const catchUp = oneAtATime(async () => {
   revision = latest;
   refreshSaved();
 });
+
+/**
+ * Refresh at once if an answer has a category that another visitor has only just made.
+ * @param {{category: number | null}[]} things
+ */
+export async function catchUpWith(things) {
+  if (things.some(({ category }) => (category ?? -1) >= dataset.categories.length)) await catchUp();
+}
 
 /**
  * Refresh whenever anything is saved. It asks every few seconds while the page is in view: a stream

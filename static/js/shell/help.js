@@ -15,6 +15,7 @@ const KEY_LABELS = {
   ArrowUp: "↑",
   ArrowDown: "↓",
   Escape: "Esc",
+  " ": "Space",
   "-": "−",
 };
 
@@ -53,8 +54,9 @@ export function helpButton() {
  */
 function keyList(screen, own) {
   const rows = own.flatMap(({ keys, does }) => {
-    const plain = keys.filter((key) => key !== "=").map((key) => key.replace("Shift+", ""));
-    const caps = /^(Shift\+.*|[A-Z])$/.test(keys[0]) ? ["Shift", ...plain] : plain;
+    const plain = keys.filter((key) => key !== "=").map((key) => key.replace(/^(\w+\+)+/, ""));
+    const held = /^[A-Z]$/.test(keys[0]) ? ["Shift"] : (keys[0].match(/\w+(?=\+)/g) ?? []);
+    const caps = [...held, ...plain];
     return [
       h("dt", {}, does),
       h(

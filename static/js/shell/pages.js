@@ -8,6 +8,7 @@ import { capitalised } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { cleared } from "anchorscope/core/state.js";
 import { tally } from "anchorscope/findings/checking.js";
+import { onEditsChange } from "anchorscope/saved/store.js";
 import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 
 /** @import { Changes } from "anchorscope/core/state.js" */
@@ -29,10 +30,11 @@ export function changesFor(page) {
 }
 
 /**
- * Changes has a link only while there is something to compare.
+ * Changes has a link only while there is something to compare, and Review while it is shown.
  * @param {string} page
  */
 function isListed(page) {
+  if (page === "review") return page === currentPage();
   const hasVersions = edits?.count || edits?.undone || state.get("against");
   return page !== "changes" || page === currentPage() || Boolean(hasVersions);
 }
@@ -46,7 +48,7 @@ export function mountPages(root) {
   for (const [page, key] of Object.entries(KEYS).filter(([page]) => pageNames.includes(page))) {
     shortcut("Everywhere", [key], `Go to ${capitalised(page)}`, () => state.go(changesFor(page)));
   }
-  state.watch(["page", "against"], () => {
+  const show = () => {
     const links = pageNames.filter(isListed).map((page) => {
       const attributes = {
         "aria-current": page === currentPage() ? "page" : null,
@@ -60,5 +62,7 @@ export function mountPages(root) {
       );
     });
     fill(root, links);
-  });
+  };
+  state.watch(["page", "against"], show);
+  onEditsChange(show);
 }

@@ -15,6 +15,7 @@ import { FITTED } from "anchorscope/viewer/url-keys.js";
 
 /** @import { ItemView, Prediction, Shape } from "anchorscope/api.js" */
 /** @import { Point, Rect } from "anchorscope/draw/rect.js" */
+/** @import { BoxTool } from "anchorscope/edits/box-tool.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 const PICK_SLACK = 3; // CSS pixels
@@ -33,6 +34,8 @@ export class Stage {
   canvas = h("canvas", { class: "stage", tabindex: 0, role: "img", "aria-label": "The image" });
   /** @type {Pixels | null} */
   pixels = null;
+  /** @type {BoxTool | null} While a box is edited, it has the pointer. */
+  tool = null;
   /** Called after each frame that the stage draws. */
   ondraw = () => {};
   redraw = oncePerFrame(() => this.#draw());
@@ -61,15 +64,21 @@ export class Stage {
     new ResizeObserver(() => this.#draw()).observe(this.canvas);
     listenForGestures(this.canvas, {
       hover: (point) => {
+        if (this.tool) {
+          this.canvas.style.cursor = point ? this.tool.cursorAt(point) : "";
+          return viewing.point(point && this.camera.toImage(point));
+        }
         const part = point && trialPartAt(this.camera, point);
         this.canvas.dataset.trial = String(part);
         viewing.hover(point && part === null ? this.#shapeAt(point) : null);
         viewing.point(point && this.camera.toImage(point));
       },
-      click: (point) => this.#click(point),
+      click: (point) => this.tool || this.#click(point),
       doubleClick: (point) => this.zoomTo(this.#shapeAt(point)),
       drag: (start, { shiftKey }) =>
-        trialDrag(this.camera, start, shiftKey && hasObjects && hasServer && !wantsSample()) ??
+        (this.tool
+          ? this.tool.drag(start)
+          : trialDrag(this.camera, start, shiftKey && hasObjects && hasServer && !wantsSample())) ??
         ((to, from) => this.camera.panBy(to.x - from.x, to.y - from.y)),
       zoom: (factor, about) => this.camera.zoomBy(factor, about),
     });
@@ -169,6 +178,7 @@ export class Stage {
     ctx.scale(devicePixelRatio, devicePixelRatio);
     if (!pixels || !width) return;
     paintStage(ctx, camera, this.#viewing, pixels);
+    this.tool?.draw(ctx);
     this.ondraw();
   }
 }

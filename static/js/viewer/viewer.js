@@ -4,6 +4,8 @@ import { topClasses } from "anchorscope/classifiers/panels.js";
 import { dataset, hasObjects, hasSamples, hasServer, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
+import { canEdit } from "anchorscope/edits/store.js";
+import { editPanel } from "anchorscope/edits/viewer-panel.js";
 import { anchorPanel } from "anchorscope/lab/anchor-panel.js";
 import { anchorDetails, probeCard } from "anchorscope/lab/anchor-table.js";
 import { drawer } from "anchorscope/lab/drawer.js";
@@ -13,7 +15,7 @@ import { trialControls } from "anchorscope/lab/trial.js";
 import { imageWarnings, whyPanel } from "anchorscope/lab/why.js";
 import { predictionList } from "anchorscope/predictions/panel.js";
 import { flagPanel } from "anchorscope/saved/flag-panel.js";
-import { onSavedChange } from "anchorscope/saved/store.js";
+import { onEditsChange, onSavedChange } from "anchorscope/saved/store.js";
 import { saveSnapshot } from "anchorscope/share/snapshot.js";
 import { closeViewer, statusBar, topBar } from "anchorscope/viewer/bars.js";
 import {
@@ -72,6 +74,7 @@ export function mountViewer(root) {
   const viewing = new Viewing();
   const stage = new Stage(viewing);
   const flags = flagPanel(viewing, stage);
+  const editing = canEdit ? editPanel(viewing, stage) : null;
   const message = h("div", { class: "cover" });
   const partsOf = hasObjects ? partsForObjects : partsForLabels;
   const { tools = [], over, under, left, right } = partsOf(viewing, stage, flags.element);
@@ -81,12 +84,18 @@ export function mountViewer(root) {
     h(
       "div",
       { class: "centre" },
-      h("div", { class: "results" }, stage.canvas, over, message),
+      h("div", { class: "results" }, stage.canvas, over, editing?.bar, message),
       statusBar(viewing, stage),
       under,
     ),
     left && h("aside", { class: "panel left", "aria-label": "Recipe and layers" }, left),
-    h("aside", { class: "panel right", "aria-label": "Details" }, filterProblem(viewing), right),
+    h(
+      "aside",
+      { class: "panel right", "aria-label": "Details" },
+      filterProblem(viewing),
+      editing?.element,
+      right,
+    ),
   );
 
   state.watch(["item"], () => {
@@ -107,6 +116,7 @@ export function mountViewer(root) {
   });
   viewing.start();
 
+  onEditsChange((before) => viewing.followEdit(before));
   onSavedChange(() => state.get("flag") !== null && viewing.refresh());
 
   return {

@@ -1,8 +1,9 @@
 // What the viewer has loaded for the image in the URL, and what the pointer is on.
 
-import { MATCHING_KEYS } from "anchorscope/browse/filters.js";
+import { MATCHING_KEYS, successorOf } from "anchorscope/browse/filters.js";
 import {
   dataset,
+  edits,
   gridMode,
   hasObjects,
   hasServer,
@@ -17,8 +18,9 @@ import { loadSample, RUN_KEYS, sampleView, withSample } from "anchorscope/lab/sa
 import { trialBox } from "anchorscope/lab/trial.js";
 import { loadOverlaps } from "anchorscope/predictions/overlaps.js";
 import { nmsIsOn } from "anchorscope/predictions/sliders.js";
+import { catchUpWith } from "anchorscope/saved/store.js";
 
-/** @import { ItemView, Place, Prediction, SampleBox, SampleView, Shape } from "anchorscope/api.js" */
+/** @import { CategoryView, ItemView, Place, Prediction, SampleBox, SampleView, Shape } from "anchorscope/api.js" */
 /** @import { Point } from "anchorscope/draw/rect.js" */
 /** @import { Suppressed } from "anchorscope/predictions/draw.js" */
 /** @typedef {"item" | "suppressed" | "chosen" | "place" | "anchors" | "hovered" | "pointer" | "busy"} Topic */
@@ -44,7 +46,9 @@ function anchorsOf(view) {
 async function itemOf(id, signal) {
   const { query } = state;
   try {
-    return { item: await source.item(id, query, signal), filterError: null };
+    const item = await source.item(id, query, signal);
+    await catchUpWith([item, ...item.shapes]);
+    return { item, filterError: null };
   } catch (error) {
     if (!query.size) throw error;
     const item = await source.item(id, state.pick(MATCHING_KEYS), signal);
@@ -87,6 +91,8 @@ export class Viewing {
   /** How many loads are in progress. */
   busy = 0;
 
+  /** Whether the objects have been edited since their anchors were asked for. */
+  #isEdited = false;
   #events = new EventTarget();
   #items = new Latest();
   #places = new Latest();
@@ -268,6 +274,19 @@ export class Viewing {
     this.#loadPlace();
   }
 
+  /**
+   * Load the image's objects again. Until they come, those that are shown get their new categories.
+   * @param {CategoryView[]} before
+   */
+  followEdit(before) {
+    for (const thing of this.item ? [this.item, ...this.shapes, ...this.predictions] : []) {
+      const old = thing.category === null ? undefined : before[thing.category];
+      if (old) thing.category = Math.max(successorOf(old), 0);
+    }
+    this.#isEdited = true;
+    this.refresh();
+  }
+
   #loadItem() {
     const id = state.get("item");
     const view = sampleView();
@@ -305,7 +324,8 @@ export class Viewing {
     this.item = item && sample ? withSample(item, sample) : item;
     this.sample = sample;
     this.#boxes = new Map(sample && this.item?.shapes.map((shape, k) => [shape, sample.boxes[k]]));
-    this.anchors = anchors ?? this.anchors;
+    this.anchors = anchors ?? (this.#isEdited ? null : this.anchors);
+    this.#isEdited = false;
     this.image = image;
     this.error = error;
     this.filterError = filterError;
@@ -341,8 +361,9 @@ export class Viewing {
   #loadAnchors = oneAtATime(async () => {
     if (!hasObjects || !this.isCurrent) return;
     const { image } = this; // the item is loaded again with each change of the filter
+    const revision = edits?.revision;
     const outcome = await this.track(anchorsOf(this.anchorView));
-    if (image !== this.image) return;
+    if (image !== this.image || revision !== edits?.revision) return;
     Object.assign(this, outcome, { hoveredAnchor: null });
     this.#emit("anchors");
   });

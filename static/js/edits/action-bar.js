@@ -1,0 +1,129 @@
+// The bar of edits for the grid's selected tiles, or for all in its filter.
+
+import { cropsObjects } from "anchorscope/browse/filters.js";
+import { dataset, gridMode, hasObjects, state } from "anchorscope/core/context.js";
+import { button, iconButton } from "anchorscope/core/controls.js";
+import { fill, h } from "anchorscope/core/dom.js";
+import { count, counted } from "anchorscope/core/format.js";
+import { shortcut } from "anchorscope/core/keys.js";
+import { pickCategory, pickSplit } from "anchorscope/edits/category-picker.js";
+import { previewEdit } from "anchorscope/edits/preview.js";
+import { SelectedTiles } from "anchorscope/edits/selected-tiles.js";
+import { postEdit } from "anchorscope/edits/store.js";
+import { askAndFlag } from "anchorscope/saved/flags.js";
+
+/** @import { Cursor } from "anchorscope/browse/cursor.js" */
+/** @import { Grid } from "anchorscope/browse/grid.js" */
+/** @import { EditRequest } from "anchorscope/edits/store.js" */
+
+const MOST_UNCHECKED = 24; // tiles that are edited without a dry run
+
+/** What each tile is. */
+const noun = () => (gridMode() === "images" ? "image" : cropsObjects() ? "object" : "prediction");
+
+/** @param {{grid: Grid, cursor: Cursor, tools: HTMLElement}} browse */
+export function mountActionBar({ grid, cursor, tools }) {
+  const selected = new SelectedTiles(grid, cursor);
+  const what = () => counted(selected.size, noun());
+
+  /** @param {"image" | "object" | "prediction"} kind */
+  function idsOf(kind) {
+    const tiles = [...selected.tiles.values()];
+    if (kind === "image") return { items: [...new Set(tiles.map(({ item }) => item))] };
+    if (kind === "object") return { objects: tiles.flatMap(({ object }) => object ?? []) };
+    return { predictions: tiles.flatMap(({ prediction }) => (prediction ? +prediction : [])) };
+  }
+
+  /** The objects of the selected images that the filter leaves prominent, as under "All". */
+  function objectsInImages() {
+    const shapes = [...selected.tiles.values()].flatMap((tile) => tile.shapes);
+    const objects = shapes.filter((shape) => shape.passes_filter).map(({ id }) => id);
+    return objects.length < shapes.length && objects.length ? { objects } : idsOf("image");
+  }
+
+  /** @param {EditRequest} request */
+  async function edit(request) {
+    const { action } = request;
+    const onAgreed = () => selected.clear();
+    if (selected.isAll) {
+      const all = { ...request, filter: true, mode: gridMode() };
+      return previewEdit(all, { query: state.query, onAgreed });
+    }
+    const isIndirect = hasObjects && noun() === "image" && ["relabel", "clip"].includes(action);
+    const ids = isIndirect ? objectsInImages() : idsOf(action === "move" ? "image" : noun());
+    const isDrastic = isIndirect || (action === "remove" && noun() === "image");
+    if (isDrastic || selected.size > MOST_UNCHECKED) {
+      return previewEdit({ ...request, ...ids }, { onAgreed });
+    }
+    if ((await postEdit({ ...request, ...ids }))?.id) selected.clear();
+  }
+
+  async function relabel() {
+    const within = hasObjects && noun() === "image" ? "the objects in " : "";
+    const category = await pickCategory(`Relabel ${within}${what()}`);
+    if (category !== null) edit({ action: "relabel", category });
+  }
+  async function move() {
+    const to = await pickSplit(`Move ${noun() === "image" ? "" : "the images of "}${what()}`);
+    if (to !== null) edit({ action: "move", to });
+  }
+  function flag() {
+    const params = new URLSearchParams([...state.query, ["mode", gridMode()]]);
+    askAndFlag(what(), "flags/selection", params, { targets: selected.isAll ? {} : idsOf(noun()) });
+  }
+  const remove = () => edit({ action: "remove" });
+  const accept = () => edit({ action: "accept" });
+  const isLabel = () => noun() !== "prediction";
+  const canAccept = () =>
+    Boolean(dataset.classifier) ||
+    !isLabel() ||
+    (selected.isAll && noun() === "image" && Boolean(dataset.predictions));
+
+  /** @type {{text: string, act: () => void, applies: () => boolean, key?: string}[]} */
+  const actions = [
+    { text: "Accept predictions", act: accept, applies: canAccept, key: "Y" },
+    { text: "Relabel", act: relabel, applies: isLabel, key: "L" },
+    { text: "Clip", act: () => edit({ action: "clip" }), applies: () => hasObjects && isLabel() },
+    { text: "Move to split", act: move, applies: isLabel, key: "M" },
+    { text: "Remove", act: remove, applies: isLabel, key: "Delete" },
+    { text: "Flag", act: flag, applies: () => isLabel() || selected.isAll },
+  ];
+  const buttons = actions.map(({ text, act, applies, key }) => {
+    const title = key && `Key: ${key.length > 1 ? key : `Shift+${key}`}`;
+    const element = button(text, act, { class: "button quiet", title });
+    if (key)
+      shortcut("Browse", [key], `${text} (the selected tiles)`, () => applies() && element.click());
+    return element;
+  });
+
+  const tally = h("b", { role: "status" });
+  const all = button("", () => selected.selectAll(), { class: "button quiet link" });
+  const stop = () => {
+    selected.clear();
+    grid.element.focus({ preventScroll: true });
+  };
+  const bar = h(
+    "div",
+    { class: "action-bar", role: "group", "aria-label": "Edit the selection" },
+    h("div", { class: "row" }, iconButton("close", "Select nothing", stop), tally, all),
+    h("div", { class: "row actions" }, buttons),
+  );
+  const start = iconButton("select", "Select tiles to edit", () =>
+    selected.clear(!selected.isActive),
+  );
+  selected.onchange = () => {
+    const { isActive, isAll, isBusy, size, total } = selected;
+    Object.assign(bar, { hidden: !isActive, ariaBusy: String(isBusy) });
+    start.ariaPressed = String(isActive);
+    fill(tally, size ? `${isAll && size > 1 ? "All " : ""}${what()}` : `Select ${noun()}s`);
+    fill(all, `All ${count(total)}`);
+    all.hidden = isAll || !total;
+    for (const [k, element] of buttons.entries()) {
+      Object.assign(element, { hidden: !actions[k].applies(), disabled: !size || isBusy });
+    }
+  };
+  selected.onchange();
+  grid.onlist = selected.onchange;
+  tools.append(start);
+  grid.element.parentElement?.append(bar);
+}
