@@ -5,6 +5,7 @@ The query is not run again there, since an audit takes time and flags may have c
 
 import copyreg
 import zlib
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -17,7 +18,9 @@ from ..core.splits import RowMask
 from ..edits.replay import Applied
 from ..errors import DatasetError
 from ..formats.opening import open_recognised
+from ..formats.plain_images import with_categories
 from ..formats.recognition import recognise
+from ..formats.tables.mapping import using_columns
 from ..storage.files import Mount, mirrors_of, restore_urls
 from ..workspace import Workspace
 
@@ -35,19 +38,30 @@ def _reduce_workspace(workspace: Workspace) -> tuple[Any, ...]:
     if applied:  # the very edits that it has here, whatever is undone or added meanwhile
         edits = workspace.unedited, applied.edits, applied.splits
         return _edited_workspace, (*edits, carried, results)
+    if workspace.format == "images":  # its categories are a model's classes, and in no file
+        carried["categories"] = workspace.index.category_names
     # Unpickling the mirrors says which URLs the two paths stand for.
-    return _workspace, (paths, mirrors_of(*paths), workspace.index.version, carried, results)
+    version, columns = workspace.index.version, workspace.source.columns
+    return _workspace, (paths, columns, mirrors_of(*paths), version, carried, results)
 
 
 def _workspace(
-    paths: tuple[Path, Path | None], mirrors: list[Mount], version: str, carried: Any, results: Any
+    paths: tuple[Path, Path | None],
+    columns: Mapping[str, str],
+    mirrors: list[Mount],
+    version: str,
+    carried: Any,
+    results: Any,
 ) -> Workspace:
-    workspace = open_recognised(recognise(*paths))
+    with using_columns(columns):
+        workspace = open_recognised(recognise(*paths))
     if workspace.index.version != version:
         raise DatasetError(
             f"{restore_urls(str(paths[0]), mirrors)}: the files have changed since this dataset "
             "was opened, so another process cannot see the same one. Open it again."
         )
+    if categories := carried.pop("categories", None):
+        workspace = with_categories(workspace, categories)
     return _restored(workspace, carried, results)
 
 

@@ -42,6 +42,7 @@ class DatasetOptions:
     model: options.Model = None
     embeddings: options.Embeddings = None
     edited: options.Edited = False
+    columns: options.Columns = None
 
     @property
     def asks_for_audit(self) -> bool:
@@ -63,13 +64,13 @@ class DatasetOptions:
         sizes = () if self.sweep is None else parse_sizes(self.sweep)
         runs = named_locations(self.predictions)
 
-        workspace = renamed(open_with_progress(self.path, self.images), self.name)
+        workspace = renamed(open_with_progress(self.path, self.images, self.columns), self.name)
         detectors = load_models(self.model) if workspace.index.has_objects else []
 
         def changed(changes: list[str] | None) -> Recipe:
             if detectors and not self.recipe:
                 return edit(detectors[-1].recipe, parse_changes(changes or []))
-            return chosen_recipe(self.recipe or default_preset(workspace.format), changes)
+            return chosen_recipe(self.recipe or default_preset(workspace.index), changes)
 
         recipe = recipe or changed(self.changes)
         if self.versus_changes and not versus:
@@ -85,12 +86,14 @@ class DatasetOptions:
             part = Query() if self.edited else query  # it may name what only the edits have
             workspace = run_classifiers(workspace, self.model, self.classes, part)
             return as_asked(workspace, self.edited), query
+        if detectors:
+            from ..models import joining
+
+            workspace = joining.with_classes(workspace, detectors)
         workspace = as_asked(workspace, self.edited)
         if self.asks_for_audit:
             workspace = workspace.attach(Recipes(recipe, versus, sizes))
         if detectors:
-            from ..models import joining
-
             workspace = joining.with_models(workspace, detectors, self.classes)
             workspace = joining.limited_to(joining.under_recipe(workspace, recipe), query)
             introduce_models(workspace)

@@ -52,7 +52,8 @@ class PixelSource:
     @property
     def is_remote(self) -> bool:
         """Whether the images are files on a server."""
-        return self._in_files and bool(mirror_of(self._source.images or self._source.path))
+        mirror = mirror_of(self._source.images or self._source.path)
+        return self._in_files and bool(mirror and mirror.is_remote)
 
     @cached_property
     def _splits(self) -> list[int]:

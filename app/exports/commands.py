@@ -132,7 +132,7 @@ class _Arguments:
         for name, text in numbers.items():
             if text.isascii() and text.isdecimal() and len(text) <= 18:
                 self.add(name, int(text))
-        recipe, versus = recipes_in(pairs, workspace.format)
+        recipe, versus = recipes_in(pairs, workspace.index)
         for name, set_key, own in ("recipe", "set", recipe), ("versus", "versus_set", versus):
             if own:
                 self.add(name, own.preset)
@@ -169,7 +169,8 @@ def _shown(path: Path, source: Source) -> str:
     A command is passed on to others, so it tells nothing of the folders above that one.
     """
     if mirror := mirror_of(path):
-        return restore_urls(str(path), [mirror])
+        shown, origin = restore_urls(str(path), [mirror]), mirror.origin
+        return os.path.relpath(shown, origin.parent) if isinstance(origin, Path) else shown
     folder = source.path if source.root.is_relative_to(source.path) else source.root
     start = folder if Path.home().is_relative_to(folder) else folder.parent
     return path.relative_to(start).as_posix() if path.is_relative_to(start) else path.name

@@ -16,7 +16,7 @@ from ..formats.recognition import recognise
 from ..formats.sidecar_labels.folders import is_usual
 from ..storage.cache import cache_folder, digest
 from ..storage.decoding import IMAGE_SUFFIXES, image_size
-from ..storage.files import LocalFile
+from ..storage.files import LocalFile, mirrors_of
 from ..workspace import Workspace
 
 _OWN = "this is one of the dataset's own files. Give another name."
@@ -120,7 +120,9 @@ def _is_of_run(path: Path, run: Run) -> bool:
 def _harm_of_replacing(path: Path, workspace: Workspace) -> str | None:
     source, real = workspace.source, path.resolve()
     further = (Path(file) for file in source.further_files() if str(file).endswith(real.suffix))
-    if _is_among(path, [*source.files, *further]) or workspace.pixel_source.includes(path):
+    origins = (mirror.origin for mirror in mirrors_of(source.path, source.images))
+    own = [*source.files, *further, *(each for each in origins if isinstance(each, Path))]
+    if _is_among(path, own) or workspace.pixel_source.includes(path):
         return _OWN
     if is_untouched_export(real):
         return _OWN if _is_another_split(path, source) else None

@@ -11,6 +11,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 NO_SPLIT = "all"  # the one split of a dataset that names none
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz")
 
 _SPLIT = re.compile(
     r"(?<![a-z])(trainval|valminusminival|minival|minitrain|train(?:ing)?|e?val(?:idation|id)?"
@@ -75,6 +76,27 @@ def plain_name(name: str) -> str:
 def is_shown(name: str) -> bool:
     """Return False for hidden files, and for what macOS adds to an archive."""
     return not name.startswith(".") and name != "__MACOSX"
+
+
+def is_archive(path: Path) -> bool:
+    """Return whether a path is a file, and is named as an archive of a kind that is read."""
+    return path.name.lower().endswith(ARCHIVE_SUFFIXES) and os.path.isfile(path)  # noqa: PTH113
+
+
+def archive_at(path: Path) -> Path | None:
+    """Return the archive that a path names, or leads into, as `pets.zip/labels` does."""
+    return next(filter(is_archive, [path] if os.path.lexists(path) else path.parents), None)
+
+
+def without_gz(file: Path) -> Path:
+    """Return the name by which compressed JSON is judged: `a.json` for `a.json.gz`."""
+    return file.with_suffix("") if file.name.lower().endswith(".json.gz") else file
+
+
+def suffix_of(file: Path | str) -> str:
+    """Return a file's suffix in small letters. That of `a.json.gz` is `.json`."""
+    name = str(file).lower()
+    return ".json" if name.endswith(".json.gz") else os.path.splitext(name)[1]  # noqa: PTH122
 
 
 def is_tool_folder(name: str) -> bool:

@@ -1,7 +1,9 @@
 """Open a dataset: recognise it, and load its index."""
 
+import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,34 +19,75 @@ from ..storage.urls import Location, Url, as_url
 from ..workspace import Workspace
 from .downloads.known import find, meant
 from .downloads.store import folder_of, is_downloaded
+from .naming import archive_at
 from .recognition import recognise
+from .tables.mapping import Columns, parse_columns, questions_in, using_columns
 from .unread_files import announce_broken_files, with_other_formats
 
 
 def open_dataset(
-    path: Location, images: Location | None = None, progress: Progress = no_progress
+    path: Location,
+    images: Location | None = None,
+    progress: Progress = no_progress,
+    columns: Columns | None = None,
+    can_ask: bool = False,
 ) -> Workspace:
-    """Open a path, a URL or a download's name. `images` may be a path or a URL too.
+    """Open a path, an archive, a URL or a download's name. `images` may be any but the last.
 
-    A path in a mirror stands for its URL, which is then opened again.
+    A path in a mirror stands for its URL or archive, which is then opened again. A table that
+    can be read in several ways is refused, unless `columns` says how, or a page `can_ask` the user.
     """
+    mapping = parse_columns(columns)
     place = url_or_path(path, _locate)
     folder = None if images is None else url_or_path(images, _absolute)
-    if isinstance(place, Path) and not isinstance(folder, Url):
-        return open_recognised(recognise(place, folder), progress)
-    from .remote.mirroring import recognise_remote
+    place, folder = _mounted(place, progress), folder and _mounted(folder, progress)
+    local = (each for each in (place, folder) if isinstance(each, Path))
+    with _naming_origins(*local), using_columns(mapping):
+        if isinstance(place, Path) and not isinstance(folder, Url):
+            source = recognise(place, folder)
+        else:
+            from .remote.mirroring import recognise_remote
 
-    return open_recognised(recognise_remote(place, folder, progress), progress)
+            source = recognise_remote(place, folder, progress)
+        for mirror in (each for each in mirrors_of(source.path) if not each.is_remote):
+            from .unpacking import unpack_too
+
+            unpack_too(mirror, [*source.files, *source.further_files()])
+    workspace, log = open_recognised(source, progress), logging.getLogger("anchorscope")
+    if mapping and source.format != "table":
+        log.warning(f"--columns is not used for {source.name}, which is opened as {source.format}.")
+    for question in questions_in(workspace.index):
+        if question.state == "open" and not can_ask:
+            with _naming_origins(source.path):
+                raise DatasetError(f"{source.files[0]}: {question.message}")
+        if question.state != "chosen":
+            log.warning(f"{source.files[0].name}: {question.message}")
+    return workspace
+
+
+def _mounted(place: Path | Url, progress: Progress) -> Path | Url:
+    """Return the path in a mirror that stands for an archive, or for a path inside one."""
+    if isinstance(place, Url) or not (archive := archive_at(place)):
+        return place
+    from .unpacking import unpacked
+
+    return unpacked(archive, progress) / place.relative_to(archive)
 
 
 def open_recognised(source: Source, progress: Progress = no_progress) -> Workspace:
-    """Load a source's index. An error names URLs, not the mirrors that stand for them."""
-    try:
+    """Load a source's index. An error names URLs and archives, not their mirrors."""
+    with _naming_origins(source.path, source.images):
         index = load_index(source, progress)
         source = with_other_formats(announce_broken_files(source, index), len(index.items))
         return Workspace.of(source, index)
+
+
+@contextmanager
+def _naming_origins(*paths: Path | None) -> Iterator[None]:
+    try:
+        yield
     except (DatasetError, RemoteError) as error:
-        if not (mirrors := mirrors_of(source.path, source.images)):
+        if not (mirrors := mirrors_of(*paths)):
             raise
         raise DatasetError(restore_urls(str(error), mirrors)) from None
 
@@ -55,8 +98,10 @@ def url_or_path(location: Location, local: Callable[[str], Path]) -> Path | Url:
         return location
     if str(location).startswith(("file://", "local://")):
         return local(unquote(str(location).partition("://")[2]))
-    if (mirror := mirror_of(str(location))) and mirror.given == location:
-        return mirror.url
+    if (mirror := mirror_of(str(location))) and not mirror.is_remote:
+        return Path(mirror.with_urls(str(location)))
+    if mirror and mirror.given == location:
+        return mirror.origin
     return as_url(location) or local(os.fspath(location))
 
 
@@ -83,7 +128,8 @@ def is_stale(workspace: Workspace) -> bool:
             return True
         if any(getattr(each, "has_changed", False) for each in workspace.attachments):
             return True  # a joined table of attributes
-        source = recognise(workspace.source.path, workspace.source.images)
+        with using_columns(workspace.source.columns):
+            source = recognise(workspace.source.path, workspace.source.images)
         return index_version(source) != workspace.index.version
     except (DatasetError, OSError):
         return True

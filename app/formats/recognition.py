@@ -19,7 +19,7 @@ def recognise(path: Path, images: Path | None = None) -> Source:
         if not (path.is_dir() or path.is_file()):
             raise DatasetError(f"{path}: this is a pipe or a device. Give a file or a folder.")
         if images and not images.is_dir():
-            raise DatasetError(f"{images}: this is not a folder. Give the images' folder.")
+            raise DatasetError(f"{images}: this is not a folder. Give their folder, zip or tar.")
         source = recognise_here(path, images)
         if not source or (path.is_dir() and is_exported(source)):
             from .searching import search

@@ -1,7 +1,6 @@
 """Search below a path that no format claims for one dataset, or explain why there is none."""
 
 import os
-import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -11,11 +10,12 @@ from pathlib import Path
 from ..core.source import Source
 from ..errors import DatasetError
 from ..storage.decoding import IMAGE_SUFFIXES
+from ..storage.files import mirror_of
 from ..words import some_of
+from . import plain_images
 from .classification import folders
 from .classification.folder_layout import (
     CLASS_LIST,
-    has_images,
     is_data_folder,
     is_home,
     is_project,
@@ -24,17 +24,13 @@ from .classification.folder_layout import (
 )
 from .coco.layout import lies_as_in_a_zip
 from .export_marks import is_export_folder
-from .naming import dataset_name, entries, is_split_folder, is_tool_folder, subfolders
-from .registry import CLASS_FOLDERS, FORMATS, beside_exports, is_exported, readers, recognise_here
+from .naming import ARCHIVE_SUFFIXES, dataset_name, entries, is_tool_folder, subfolders
+from .nearest import Contents, contents_of, nearest_formats
+from .registry import FORMATS, beside_exports, is_exported, readers, recognise_here
 from .sidecar_labels.folders import Tree
-from .text import head_of
 
-_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".7z", ".rar")
-# Kaggle's `label,pixel0,…` and `label,1x1,…`, and EMNIST's rows of 785 bytes with no heading.
-_PIXEL_TABLE = re.compile(
-    rb'\b(pixel_?[01]|1x1)"?\s*([,;\t]|$)|^(\xef\xbb\xbf)?(\d{1,3}[,;\t]){783,784}\d{1,3}\s*$',
-    re.I | re.M,
-)
+_ARCHIVES = (*ARCHIVE_SUFFIXES, ".tar.bz2", ".7z", ".rar")
+_SEE_FORMATS = "Formats, in the manual, describes what is read."
 
 _WRAPPER_DEPTH = 3
 _PROJECT_DEPTH = 6  # a dataset this deep opens only if none lies nearer
@@ -52,29 +48,35 @@ def search(path: Path, images: Path | None, exported: Source | None = None) -> S
     `exported` is what the exports in that folder make, which opens if there is nothing else.
     """
     if path.is_file():
-        whole = _recognise_file(path, asked=True)
+        whole = recognise_file(path, asked=True)
         found = {path: whole} if whole else {}
     else:
-        found = _search_below(path, images)
+        found = datasets_below(path, images)
     if not (found or exported):
         _refuse_other_formats(path)
     own = _without_exports(path, found)
     if not own and path.is_dir() and not (exported and lies_as_in_a_zip(exported.files[0])):
         # Class folders are the weakest evidence: many other datasets look like them.
-        found |= _search_for_classes(path, images, _WRAPPER_DEPTH)
+        found |= class_folders_in(path, images)
         own = _without_exports(path, found)
     if exported and not own:
         return exported
     if not found:
-        raise _refusal(path)
+        is_searched = path.is_dir() and not is_home(path)
+        held = contents_of(path, whole=images == path) if is_searched else Contents([], [])
+        if plain := plain_images.recognise(path, images, held):
+            return plain
+        raise _refusal(path, held)
     near = {p: s for p, s in own.items() if len(p.relative_to(path).parts) <= _WRAPPER_DEPTH}
     chosen = near or own or found
+    # A table beside another dataset may hold its predictions or attributes.
+    chosen = {p: s for p, s in chosen.items() if s.format != "table"} or chosen
     source = beside_exports(_only_one(path, chosen), exported)
     others = [location for location in found if location not in chosen]
     return replace(source, alternatives=[*source.alternatives, *others])
 
 
-def _recognise_file(file: Path, asked: bool) -> Source | None:
+def recognise_file(file: Path, asked: bool) -> Source | None:
     """Recognise a file that is a whole dataset. It makes no claim to the folder that it is in."""
     formats = [each for each in FORMATS if file.name.lower().endswith(each.whole_files)]
     return next(filter(None, (each.recognise_file(file, asked) for each in readers(formats))), None)
@@ -111,7 +113,8 @@ def _only_one(path: Path, found: dict[Path, Source]) -> Source:
     )
 
 
-def _search_below(path: Path, images: Path | None) -> dict[Path, Source]:
+def datasets_below(path: Path, images: Path | None) -> dict[Path, Source]:
+    """Return the datasets below a folder, by their places, but for those of class folders."""
     level, searched = [path], [path]
     found: dict[Path, Source] = {}
     for depth in range(_PROJECT_DEPTH):
@@ -127,7 +130,7 @@ def _search_below(path: Path, images: Path | None) -> dict[Path, Source]:
     files = (file for folder in searched for file in Tree(folder, None).files_in(folder, suffixes))
     for file in map(Path, files):
         # An archive is often left beside what was unpacked from it.
-        if file.is_file() and (source := _recognise_file(file, asked=False)):
+        if file.is_file() and (source := recognise_file(file, asked=False)):
             unpacked = source.format in (other.format for other in found.values())
             if not unpacked or source.format == "mnist":
                 found[file] = source
@@ -145,7 +148,10 @@ def _holds_more_than_images(folder: Path) -> bool:
     return False
 
 
-def _search_for_classes(folder: Path, images: Path | None, depth: int) -> dict[Path, Source]:
+def class_folders_in(
+    folder: Path, images: Path | None, depth: int = _WRAPPER_DEPTH
+) -> dict[Path, Source]:
+    """Return the datasets of class folders in or below a folder, by their places."""
     if is_home(folder):
         return {}
     if source := folders.recognise(folder, images):
@@ -156,7 +162,7 @@ def _search_for_classes(folder: Path, images: Path | None, depth: int) -> dict[P
     for child in children if len(children) <= _MAX_WRAPPED else []:
         # A link may lead round in a circle.
         is_free = is_data_folder(child) and not child.is_symlink()
-        found |= _search_for_classes(child, images, depth - (not is_free))
+        found |= class_folders_in(child, images, depth - (not is_free))
     return found
 
 
@@ -172,59 +178,57 @@ def _refuse_other_formats(path: Path) -> None:
         )
 
 
-def _refusal(path: Path) -> DatasetError:
-    """Make the error that says what a path holds, and which formats were looked for."""
+def _refusal(path: Path, held: Contents) -> DatasetError:
+    """Make the error that says what a path holds, and which formats came nearest."""
     files = [entry for entry in entries(path, "*") if entry.is_file()] if path.is_dir() else [path]
-    if table := next(filter(_is_pixel_table, files), None):
-        return DatasetError(
-            f"{table}: this is a dataset like MNIST as CSV (label,pixel0,…), which is not read. "
-            "Download the original with `anchorscope get mnist`, or fashion-mnist or kmnist."
-        )
     if path.is_file() and path.name.lower().endswith(IMAGE_SUFFIXES):
         return DatasetError(
-            f"{path}: no dataset was recognised in this single image. Give the folder of an MNIST, "
-            "CIFAR, COCO, YOLO or VOC dataset, or one with a folder for each class."
+            f"{path}: no dataset was recognised in this single image. Give its folder."
         )
-    cause = _of_folder(path, files) if path.is_dir() else _of_file(path)
-    formats = "".join(f"\n  - {each.LOOKS_FOR}" for each in readers([*FORMATS, CLASS_FOLDERS]))
-    return DatasetError(f"{path}: {cause} Give one of these, or its folder:{formats}")
-
-
-def _is_pixel_table(file: Path) -> bool:
-    return file.suffix.lower() in (".csv", ".tsv") and bool(_PIXEL_TABLE.search(head_of(file)))
+    if path.is_file():
+        return DatasetError(f"{path}: {_of_file(path)}")
+    lines = [f"{path}: {_of_folder(path, files, held)}"]
+    if held.labels and not is_home(path):
+        lines += [f"  - {line}" for line in nearest_formats(path, held.labels)]
+        alone = " To see the images without labels, give this path to --images too."
+        lines.append(f"{_SEE_FORMATS}{alone if held.images else ''}")
+    return DatasetError("\n".join(lines))
 
 
 def _of_file(file: Path) -> str:
     if not file.stat().st_size:
         return "the file is empty."
     if file.name.lower().endswith(_ARCHIVES):
-        return "this is an archive. Unpack it, and give the folder."
+        if file.name.lower().endswith(ARCHIVE_SUFFIXES):  # a local one would have been opened
+            return "an archive is read only on this machine's disk. Download or unpack it."
+        return "this kind of archive is not read. Unpack it, and give the folder."
     if file.suffix.lower() == ".npz":
         return "it has no array named x_train or x_test, as Keras names them."
-    return "no dataset was recognised."
+    [nearest] = nearest_formats(file.parent, [str(file)])
+    return f"no dataset was recognised.\n  - {nearest}\n{_SEE_FORMATS}"
 
 
-def _of_folder(folder: Path, files: list[Path]) -> str:
+def _of_folder(folder: Path, files: list[Path], held: Contents) -> str:
     children = subfolders(folder)
     archives = [file.name for file in files if file.name.lower().endswith(_ARCHIVES)]
     if not (files or children):
         return "no dataset was recognised: the folder is empty."
-    if not children and has_images(folder):
-        only = all(file.name.lower().endswith(IMAGE_SUFFIXES) for file in files)
-        held = "only images, with" if only else "images, but"
-        return f"no dataset was recognised: it holds {held} no known annotations or class folders."
-    if children and all(is_split_folder(child) and has_images(child) for child in children):
-        return "no dataset was recognised: its splits hold images, but no folder for each class."
     if archives and not (children and is_home(folder)):
-        held = "the archive" if children else "only the archive"
+        are_read = all(name.lower().endswith(ARCHIVE_SUFFIXES) for name in archives)
         plural, them = ("s", "them") if len(archives) > 1 else ("", "it")
+        remedy = f"Unpack {them} first."
+        if are_read and not mirror_of(folder):
+            remedy = f"Give {'the path of one' if plural else 'its path'}."
         return (
-            f"no dataset was recognised: it holds {held}{plural} {some_of(archives)}. "
-            f"Unpack {them} first."
+            f"no dataset was recognised: it holds the archive{plural} {some_of(archives)}. {remedy}"
         )
     if children and (any(map(is_project_folder, children)) or is_project(folder, children)):
         return (
-            "no dataset was recognised: it looks like a project's folder. "
-            f"If its folders are classes, list them in {CLASS_LIST} there."
+            "no dataset was recognised: it looks like a project's folder. Give the dataset's own "
+            f"or, if its folders are classes, list them in {CLASS_LIST} there."
         )
-    return "no dataset was recognised."
+    if held.labels:
+        return "no dataset was recognised. These came nearest:"
+    if is_home(folder):
+        return "no dataset was recognised. Give the dataset's own folder."
+    return f"no dataset was recognised: it holds no images or annotations. {_SEE_FORMATS}"

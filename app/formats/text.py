@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import mmap
 import os
 import re
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ import msgspec
 import numpy as np
 
 from ..errors import DatasetError
+from ..words import amount
+from .archives import DAMAGE, decompressed, explaining_damage, unpacking_limit
 
 MAX_TEXT_BYTES = 8 << 30  # COCO's train annotations have 0.4 GiB
 _PIECE = 1 << 16
@@ -42,10 +45,15 @@ def decode_text(content: bytes, file: Path | str) -> str:
         raise _not_text(file, len(content), error) from error
 
 
+def is_compressed(file: Path | str) -> bool:
+    """Return whether a file is named as compressed JSON, which is read as any JSON is."""
+    return str(file)[-8:].lower() == ".json.gz"
+
+
 def head_of(file: Path | str, size: int = 4096) -> bytes:
     """Return the first bytes of a file, or none if it cannot be read."""
-    with suppress(OSError), open(file, "rb") as stream:  # noqa: PTH123
-        return stream.read(size)
+    with suppress(*DAMAGE), open(file, "rb") as stream:  # noqa: PTH123
+        return (decompressed(stream) if is_compressed(file) else stream).read(size)
     return b""
 
 
@@ -91,7 +99,7 @@ def _read_utf8(path: Path) -> memoryview:
     decodes, but not the text that it skips.
     """
     check_size(path, path.stat().st_size, MAX_TEXT_BYTES)
-    content = np.fromfile(path, np.uint8).data
+    content = _unpacked(path) if is_compressed(path) else np.fromfile(path, np.uint8).data
     decoder = codecs.getincrementaldecoder("utf-8")()
     for start in range(0, len(content), _PIECE):
         end = min(start + _PIECE, len(content))
@@ -100,6 +108,28 @@ def _read_utf8(path: Path) -> memoryview:
         except UnicodeDecodeError as error:
             raise _not_text(path, end, error) from error
     return without_bom(content)
+
+
+def _unpacked(path: Path) -> memoryview:
+    content, limit = bytearray(), min(MAX_TEXT_BYTES, unpacking_limit(path))
+    with path.open("rb") as file, explaining_damage(path):
+        stream = decompressed(file)
+        while len(content) <= limit and (block := stream.read(1 << 20)):
+            content += block
+    if len(content) > limit:
+        raise DatasetError(
+            f"{path}: it unpacks to more than the limit of {amount(limit)} for a file of its size. "
+            "If you trust it, unpack it."
+        )
+    return memoryview(content)
+
+
+def mapped_json(path: Path) -> memoryview:
+    """Return a file's text, which takes no memory unless it has to be unpacked."""
+    if is_compressed(path):
+        return _read_utf8(path)
+    with path.open("rb") as stream:
+        return without_bom(memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)))
 
 
 def without_bom(content: memoryview) -> memoryview:

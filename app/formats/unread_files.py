@@ -17,6 +17,7 @@ from ..core.index import Index
 from ..core.source import Source
 from ..core.splits import Finding
 from ..errors import DatasetError
+from ..storage.files import mirrors_of, restore_urls
 from .export_marks import is_export
 from .naming import first_entries, is_tool_folder
 from .registry import FORMATS, beside_exports, readers
@@ -115,8 +116,12 @@ def with_other_formats(source: Source, image_count: int) -> Source:
         # One more file may be the list of classes.
         if format != source.format and _count_like(file) > image_count + 1:
             logging.getLogger("anchorscope").warning(
-                f"{source.path} is opened as {source.format.upper()}, but {file.parent.name} has "
-                f"{format.upper()} labels for more images. To open those, give {found[format]}."
+                restore_urls(
+                    f"{source.path} is opened as {source.format.upper()}, but {file.parent.name} "
+                    f"has {format.upper()} labels for more images. "
+                    f"To open those, give {found[format]}.",
+                    mirrors_of(source.path),
+                )
             )
             break
     return replace(source, alternatives=[*dict.fromkeys([*source.alternatives, *found.values()])])

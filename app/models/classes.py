@@ -1,6 +1,7 @@
 """Which of a model's classes each category is: by name, or else by the number of classes."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -52,6 +53,18 @@ class ClassMap:
         return np.asarray(categories[columns.clip(-1, self.count)])
 
 
+def own_names(detector: Detector) -> list[str]:
+    """Return a model's classes by name, for images that have no categories to join them to."""
+    names, count = detector.layout.names, detector.layout.classes
+    if not (names or count):
+        raise ModelError(
+            f"{detector.name}: it does not tell its classes, and the images have no labels to take "
+            "them from. Give it names, or open a dataset with its categories."
+        )
+    uses = Counter(names := names or [""] * (count or 0))
+    return [n if n and uses[n] == 1 else f"{n or 'class'} {k}" for k, n in enumerate(names)]
+
+
 def join_classes(index: Index, detector: Detector, convention: str | None) -> ClassMap:
     """Map the classes by a convention of `--classes`, or else as the names or their number say."""
     if convention not in (None, *CONVENTIONS):
@@ -61,6 +74,14 @@ def join_classes(index: Index, detector: Detector, convention: str | None) -> Cl
     if not detector.file:
         names = index.category_names if names is None else names
         count = len(names)
+    if index.format == "images" and index.category_names == own_names(detector):
+        columns = np.arange(len(index.categories))
+        return ClassMap(columns, len(columns), "The categories are the model's classes.", [])
+    if index.format == "images" and not index.category_names:
+        raise ModelError(
+            f"{detector.name}: these images have no labels, so the model's classes become the "
+            "categories as they are opened. Start again, and give it with --model."
+        )
     if names is index.category_names:
         return ClassMap(np.arange(len(names)), len(names), "Classes are the categories.", [])
     if names and all(map(_PLACEHOLDER.fullmatch, names)) and -1 in _by_name(index, names):

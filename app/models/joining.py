@@ -21,13 +21,14 @@ from ..core.query import Query
 from ..core.selection import select
 from ..core.splits import Finding
 from ..errors import DatasetError, ModelError
+from ..formats.plain_images import with_categories
 from ..progress import Progress, no_progress
 from ..render.training_sample import render_sample
 from ..storage.cache import digest
 from ..words import counted, pixel_size
 from ..workspace import Workspace
 from .background import Job
-from .classes import ClassMap, join_classes
+from .classes import ClassMap, join_classes, own_names
 from .classifiers.running import JoinedClassifier
 from .detectors import Detector
 from .onnx_files import OnnxFile
@@ -253,10 +254,18 @@ def attach(workspace: Workspace, models: Sequence[AnyModel]) -> Workspace:
     return workspace.attach(Classifiers(tuple(models))) if models else workspace
 
 
+def with_classes(workspace: Workspace, detectors: Sequence[Detector]) -> Workspace:
+    """Give a folder of plain images the last detector's classes, as its categories."""
+    if workspace.format != "images" or workspace.is_edited or not detectors:
+        return workspace
+    return with_categories(workspace, own_names(detectors[-1]))
+
+
 def with_models(
     workspace: Workspace, detectors: Sequence[Detector], classes: str | None = None
 ) -> Workspace:
     """Return the dataset with a model; or with two checkpoints, the earlier one first."""
+    workspace = with_classes(workspace, detectors)
     return attach(workspace, [JoinedModel.of(workspace, each, classes) for each in detectors])
 
 

@@ -24,6 +24,7 @@ from msgspec.structs import replace
 
 from ..core.index_cache import index_version
 from ..errors import DatasetError
+from ..formats.naming import archive_at
 from ..formats.opening import open_recognised
 from ..formats.recognition import recognise
 from ..storage.files import mirrors_of, restore_urls
@@ -278,8 +279,8 @@ def decoded(path: str) -> str:
 
 
 def _is_gone(stored: StoredSplit, place: Place) -> bool:
-    """Whether a place no longer holds a split. A URL is not asked, and is taken to hold it."""
-    if "://" in place.path:
+    """Whether a place no longer holds a split. A URL or an archive is taken to hold it."""
+    if "://" in place.path or archive_at(Path(decoded(place.path))):
         return False
     try:
         Path(decoded(place.file)).stat()

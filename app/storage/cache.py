@@ -45,6 +45,7 @@ SERVED = {  # a running server reads these as a dataset's own files, so only a u
     "results": "Dropped results files",
     "models": "Dropped models",
     "mirrors": "Remote annotations",  # these are also evicted when newer ones need the room
+    "archives": "Archives' annotations",  # and so are these
 }
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _MANIFEST = "manifest.json"

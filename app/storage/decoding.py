@@ -226,6 +226,14 @@ def decode_content(content: bytes, check_size: Callable[[Size], None]) -> Image.
     return _as_rgb(image).convert("L" if image.mode.startswith(("1", "LA", "I", "F")) else "RGB")
 
 
+def decode_as_stored(content: bytes, name: str) -> Image.Image:
+    """Decode the bytes of a file that errors call `name`, and keep its indices or its 16 bits."""
+    with _explained(name):
+        image = Image.open(io.BytesIO(content), "r", _FORMATS)
+        image.load()
+        return image
+
+
 def size_note(declared_wh: Size, stored_wh: Size, upright_wh: Size) -> str:
     """Explain how an image is shown whose upright size is not the one in its record."""
     if declared_wh == stored_wh:

@@ -1,7 +1,7 @@
-"""An image's file, on this machine or at a URL.
+"""An image's file, on the disk, in an archive or at a URL.
 
-Readers know only paths. So a URL gets a folder in the cache, its mirror, where each path stands
-for a remote file. `files_at` tells whether the disk or a server answers for a path.
+Readers know only paths. So a URL or an archive gets a folder in the cache, its mirror, where each
+path stands for one of its files. `files_at` tells whether the disk or a mirror answers for a path.
 """
 
 import os
@@ -26,6 +26,7 @@ R = TypeVar("R")
 BaseNameIndex = Callable[[str], Sequence[str]]
 """Gives the paths of the files that have a base name, in any letter case."""
 
+MAX_IMAGE_BYTES = 10**9  # of one that is read into memory, from an archive or a URL
 TAIL_BYTES = 66 << 10  # the end of an image, which may hold up to 64 KiB of EXIF
 _READ_AHEAD = 12  # files
 _mirrors: dict[str, "Mount"] = {}  # by folder, with a separator at the end
@@ -40,6 +41,7 @@ class ImageFile(ABC):
     """An image file. It can be pickled, and opened by another machine that sees the same files."""
 
     __slots__ = ()
+    is_local = False  # whether it is read from this machine's disk
 
     @property
     @abstractmethod
@@ -74,6 +76,8 @@ class ImageFile(ABC):
 @dataclass(frozen=True, slots=True)
 class LocalFile(ImageFile):
     """A file on this machine, as it was when it was found."""
+
+    is_local = True
 
     path: str
     changes: tuple[int, int, int]  # see `change_stamp`
@@ -148,16 +152,21 @@ LOCAL = Files()
 
 
 class Mount(Files, ABC):
-    """What the rest of the program needs of a mirror. `remote.mirror.Mirror` implements it."""
+    """What the rest of the program needs of a mirror: a URL's `Mirror`, or an `Archive`."""
 
-    url: Url
+    is_remote = True
     root: Path  # the mirror's folder
-    given: Path  # the local path that stands for `url`
+    given: Path  # the local path that stands for `origin`
+
+    @property
+    @abstractmethod
+    def origin(self) -> Url | Path:
+        """The URL, or the archive."""
 
     @property
     @abstractmethod
     def notices(self) -> list[str]:
-        """What the user should know about how the URL was opened."""
+        """What the user should know about how it was opened."""
 
     @property
     @abstractmethod
@@ -170,7 +179,7 @@ class Mount(Files, ABC):
 
     @abstractmethod
     def with_urls(self, message: str) -> str:
-        """Return the message with URLs in place of this mirror's paths."""
+        """Return the message with its origin in place of this mirror's paths."""
 
 
 def read_ahead(files: Sequence[ImageFile]) -> Generator[Callable[[], ImageFile], None, None]:
@@ -179,7 +188,7 @@ def read_ahead(files: Sequence[ImageFile]) -> Generator[Callable[[], ImageFile],
     Remote files are fetched ahead of their turn. They are not kept, since a pass over all images
     would push the browsed ones out of the cache.
     """
-    if all(isinstance(file, LocalFile) for file in files):
+    if all(file.is_local for file in files):
         yield from (file.fetched for file in files)
         return
     pool = ThreadPoolExecutor(_READ_AHEAD, "remote")

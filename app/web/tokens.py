@@ -14,6 +14,7 @@ from filelock import FileLock
 from ..errors import AnchorscopeError
 from ..storage.cache import data_folder
 from ..storage.files import mirrors_of
+from ..storage.urls import Url
 from ..workspace import Workspace
 
 _KEY_BYTES = 32
@@ -63,7 +64,8 @@ def locations_of(datasets: Iterable[Workspace]) -> list[tuple[str, ...]]:
             return (workspace.unedited.index.version,)
         paths = workspace.source.path, workspace.source.images
         # A mirror's path leaves out the URL's login and query, which may choose the dataset.
-        queries = [mirror.url.login + mirror.url.end for mirror in mirrors_of(*paths)]
+        origins = (mirror.origin for mirror in mirrors_of(*paths))
+        queries = [url.login + url.end for url in origins if isinstance(url, Url)]
         return (*(os.path.realpath(path) for path in paths if path), *queries)
 
     return sorted(set(map(location, datasets)))

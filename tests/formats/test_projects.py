@@ -149,7 +149,6 @@ def test_a_projects_root_opens_its_dataset(tmp_path, files, wanted):
         PROJECT,
         {"pyproject.toml": "", "media/1.jpg": None, "paper/1.jpg": None},
         {"pets/a.py": "", "media/1.jpg": None, "paper/1.jpg": None},
-        dict.fromkeys(["raw/1.jpg", "processed/1.jpg"]),
         dict.fromkeys(["figures/1.jpg", "outputs/1.jpg", "photos/1.jpg"]),
     ],
 )

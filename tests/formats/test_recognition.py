@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from PIL import Image
 
 import anchorscope
 from anchorscope import DatasetError
@@ -39,23 +40,49 @@ def test_a_folder_of_several_datasets_lists_them(tmp_path):
         anchorscope.open(tmp_path)
 
 
-def test_what_is_not_recognised_says_what_was_looked_for(tmp_path):
-    (tmp_path / "notes.csv").write_text("name,age\n")
-    for path in (tmp_path, tmp_path / "notes.csv"):
-        with pytest.raises(DatasetError, match="no dataset was recognised") as refusal:
-            anchorscope.open(path)
-        lines = str(refusal.value).splitlines()[1:]
-        words = ["MNIST", "CIFAR", "COCO", "YOLO", "VOC", "npz", "parquet", "KITTI", "each class"]
-        assert all(any(word in line for line in lines) for word in words)
+@pytest.mark.parametrize(
+    ("name", "text", "why"),
+    [
+        ("a.json", '{"marks": [{"at": 1}]}', "a.json has keys such as marks, at. COCO's"),
+        ("deep/er/a.xml", "<?xml version='1.0'?><page/>", "deep/er/a.xml has the root <page>"),
+        ("a.txt", "1;2;cat\n", "a.txt begins with '1;2;cat'. A line of YOLO's"),
+        ("notes.csv", "name,age\n", "notes.csv begins with 'name,age'. A table needs"),
+        ("boxes.mat", "MATLAB", "boxes.mat is of a kind that is not read"),
+    ],
+)
+def test_labels_that_are_not_understood_say_what_came_nearest(tmp_path, name, text, why):
+    Image.new("RGB", (8, 8)).save(tmp_path / "a.jpg")
+    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / name).write_text(text)
+    with pytest.raises(DatasetError, match="no dataset was recognised") as refusal:
+        anchorscope.open(tmp_path)
+    _, nearest, remedy = str(refusal.value).splitlines()
+    assert why in nearest and "--images" in remedy
+
+    alone = anchorscope.open(tmp_path, images=tmp_path)
+    assert (alone.workspace.format, len(alone)) == ("images", 1)
+    assert name in notices(alone.workspace)[0]
+
+
+def test_splits_with_unusual_names_are_one_dataset(coco, tmp_path):
+    for split in ("examples", "held"):
+        shutil.copytree(coco.images, tmp_path / "odd" / split)
+        shutil.copy(coco.file, tmp_path / "odd" / split / "_annotations.coco.json")
+    anchorscope.export(anchorscope.open(tmp_path / "odd"), tmp_path / "again.zip")
+    shutil.unpack_archive(tmp_path / "again.zip", tmp_path / "unpacked")
+    for name in ("odd", "again.zip", "unpacked"):
+        data = anchorscope.open(tmp_path / name)
+        assert data.items["split"].to_pylist() == ["examples"] * 4 + ["held"] * 4
+        assert notices(data.workspace) == []
 
 
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
         ([], "the folder is empty"),
-        (["a.jpg", "b.PNG"], "only images"),
-        (["pets.zip"], "only the archive pets.zip. Unpack it"),
-        (["train/a.jpg", "test/b.jpg"], "no folder for each class"),
+        (["pets.zip"], "the archive pets.zip. Give its path"),
+        (["pets.rar"], "the archive pets.rar. Unpack it"),
+        (["a.mp4"], "no images or annotations"),
     ],
 )
 def test_a_refusal_says_what_the_folder_holds(tmp_path, files, cause):

@@ -14,7 +14,7 @@ from PIL import Image
 from ...errors import DatasetError
 from ...progress import Progress, tracked
 from ...storage.decoding import Description, decode_image, describe
-from ...storage.files import ImageFile, LocalFile
+from ...storage.files import ImageFile
 from ...workspace import Workspace
 
 JPEG = {"JPEG": (".jpg", ".jpeg")}
@@ -44,7 +44,7 @@ def examine(
 ) -> dict[int, Description | None]:
     """Read the header of each file that is on this machine. None stands for a damaged one."""
     known: dict[ImageFile, Description] = workspace.cache.get(("image headers",), lambda _: {})
-    local = {row: file for row, file in files.items() if isinstance(file, LocalFile)}
+    local = {row: file for row, file in files.items() if file.is_local}
     for file in tracked(local.values(), progress, "reading the images' headers", every=256):
         if file not in known:
             with suppress(DatasetError):

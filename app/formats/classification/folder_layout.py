@@ -145,6 +145,15 @@ def is_project(root: Path, classes: list[Path]) -> bool:
     return sum(is_project_folder(f) and not is_tool_folder(f.name) for f in others) >= len(classes)
 
 
+def is_in_project(root: Path) -> bool:
+    """Return whether a folder's images are likelier to be a project's figures than a dataset."""
+    children = subfolders(root)
+    parts = [each for each in children if _PROJECT.fullmatch(each.name)]
+    if has_images(root) and not parts:
+        return False
+    return is_project(root, children or [root]) or bool(parts and (children[1:] or _has_code(root)))
+
+
 def _top(root: Path, folder: Path) -> str:
     return folder.relative_to(root).parts[0]
 

@@ -181,13 +181,13 @@ def _read(
     for folder in (each for each in folders if listed[each.name]):
         own, place = listed[folder.name], folder.folder.relative_to(root).as_posix()
         part = part_of(progress, "measuring images", done / total, len(own) / total)
-        sizes_wh, findings = _sizes(root, list(own), images, part)
+        sizes_wh, findings = image_sizes(root, list(own), images, part)
         findings += _renumbered(folder.name, own, classes) if folder.classes else []
         findings += [*of_tables.get(folder.name, []), *_unread_boxes(root, folder)]
         raw = ({"file": k, "class": c} | descriptions.get(c or "", {}) for k, c in own.items())
         rows = np.array([numbers[label] if label else -1 for label in own.values()])
         items = Items(
-            _ids(folder.name, place, own),
+            image_ids(folder.name, place, own),
             sizes_wh,
             records.add(list(map(msgspec.json.encode, raw)))[0],
             labels=rows if rows.max() >= 0 else None,
@@ -197,14 +197,18 @@ def _read(
         splits.append(Split(folder.name, place, categories, items, findings=findings))
         done += len(own)
     splits[0].findings += _unread_files(root, folders, labels)
-    if strays:
-        message = (
-            f"{counted(len(strays), 'image')} left out ({some_of(strays)}): in no class's folder "
-            "of a split such as train, val or test; of a kind that is not read; or with a name "
-            "that is not UTF-8. Move or convert them."
-        )
-        splits[0].findings.append(Finding("stray-images", "warning", message, file=strays[0]))
+    splits[0].findings += [strays_finding(strays)] if strays else []
     return splits
+
+
+def strays_finding(strays: list[str]) -> Finding:
+    """Report the images that are left out."""
+    message = (
+        f"{counted(len(strays), 'image')} left out ({some_of(strays)}): in no class's folder "
+        "of a split such as train, val or test; of a kind that is not read; or with a name "
+        "that is not UTF-8. Move or convert them."
+    )
+    return Finding("stray-images", "warning", message, file=strays[0])
 
 
 def _label_by_table(
@@ -272,7 +276,7 @@ def _unread_boxes(root: Path, folder: SplitFolder) -> list[Finding]:
     return [Finding("unread-boxes", "info", message, file=name) for name in names]
 
 
-def _ids(split: str, folder: str, files: Iterable[str]) -> pa.Array:
+def image_ids(split: str, folder: str, files: Iterable[str]) -> pa.Array:
     """IDs are `train/cat/001`. The ending stays only where it tells two files apart."""
     prefix = "" if split == NO_SPLIT else f"{split}/"
     names = [prefix + name.removeprefix(f"{folder}/") for name in files]
@@ -281,7 +285,7 @@ def _ids(split: str, folder: str, files: Iterable[str]) -> pa.Array:
     return pa.array([s if uses[s] == 1 else n for s, n in zip(stems, names, strict=True)])
 
 
-def _sizes(
+def image_sizes(
     root: Path, names: list[str], images: Path | None, progress: Progress
 ) -> tuple[Rows, list[Finding]]:
     """An image that cannot be measured is given its neighbours' usual size."""

@@ -10,7 +10,7 @@ from ...core.segments import SegmentFiles
 from ...storage.image_files import FolderHints
 from ...storage.letter_case import on_disk
 from ..export_marks import is_export
-from ..naming import split_in, split_rank, subfolders
+from ..naming import split_in, split_rank, subfolders, without_gz
 
 INSTANCES, PANOPTIC, KEYPOINTS = "instances", "panoptic", "person_keypoints"
 CAPTIONS, IMAGE_INFO = "captions", "image_info"
@@ -21,14 +21,19 @@ _IMAGE_FOLDERS = ("images", "JPEGImages", "imgs", "img", "data")
 _INNER = ("", "images", "Images")  # of a split's folder, which is too large to list
 
 
+def stem_of(file: Path) -> str:
+    """Return the name without `.json` or `.json.gz`."""
+    return without_gz(file).stem
+
+
 def kind_of(file: Path) -> str:
     """Return one of `KINDS`, by the name alone. A name that gives none is that of instances."""
-    return named[1].lower() if (named := _NAME.fullmatch(file.stem)) else INSTANCES
+    return named[1].lower() if (named := _NAME.fullmatch(stem_of(file))) else INSTANCES
 
 
 def subject_of(file: Path) -> str:
     """Return the name without its kind: `val2017` for `captions_val2017.json`."""
-    return (named[2] or "") if (named := _NAME.fullmatch(file.stem)) else file.stem
+    return (named[2] or "") if (named := _NAME.fullmatch(stem_of(file))) else stem_of(file)
 
 
 def out_of_annotations(folder: Path) -> Path:
@@ -46,7 +51,10 @@ def companion_names(file: Path) -> dict[str, str]:
 
 def companions_of(file: Path) -> dict[str, Path]:
     """Return the keypoints and captions that join onto a file, by kind."""
-    paths = ((kind, on_disk(file.parent, name)) for name, kind in companion_names(file).items())
+    names = companion_names(file).items()
+    paths = (
+        (kind, on_disk(file.parent, name + end)) for end in (".gz", "") for name, kind in names
+    )
     found = {kind: path for kind, path in paths if os.path.isfile(path)}  # noqa: PTH113
     return {kind: path for kind, path in found.items() if is_export(file) or not is_export(path)}
 
@@ -72,12 +80,14 @@ class AnnotationFile:
     @cached_property
     def segment_files(self) -> SegmentFiles:
         file, bases = self.path, [*dict.fromkeys([self.path.parent, self.root])]
-        names = dict.fromkeys([file.stem, f"panoptic_{subject_of(file)}", f"panoptic_{self.split}"])
+        names = dict.fromkeys(
+            [stem_of(file), f"panoptic_{subject_of(file)}", f"panoptic_{self.split}"]
+        )
         # Names without the word come last, since train.json's train/ may hold its images.
         ordered = sorted(names, key=lambda name: PANOPTIC not in name.lower())
         folders = [on_disk(base, name) for name in ordered for base in bases]
         # Unpacking COCO's zip into a folder of its own name doubles that name.
-        return SegmentFiles([*folders, folders[0] / file.stem], bases)
+        return SegmentFiles([*folders, folders[0] / stem_of(file)], bases)
 
     @cached_property
     def png_folders(self) -> list[Path]:
@@ -94,7 +104,7 @@ class AnnotationFile:
         near = [*dict.fromkeys([out_of_annotations(self.path.parent), self.root])]
         usual = [on_disk(folder, name) for folder in near for name in _IMAGE_FOLDERS]
         usual = list(filter(Path.is_dir, [*usual, *(each / "images" for each in usual)]))
-        stem, images = subject_of(self.path) or self.path.stem, self.images
+        stem, images = subject_of(self.path) or stem_of(self.path), self.images
 
         def under(bases: list[Path]) -> list[Path]:
             names = (stem, stem.rpartition("_")[2], self.split)

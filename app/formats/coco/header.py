@@ -4,7 +4,6 @@ The index does not keep these, so the first export finds them and leaves them in
 """
 
 import json
-import mmap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ from ...core.index_cache import index_version
 from ...errors import DatasetError
 from ...storage.cache import cache_folder, cached, digest
 from ...workspace import Workspace
-from ..text import read_json, unquote_non_finite, without_bom
+from ..text import mapped_json, read_json, unquote_non_finite
 
 _BULK = ("images", "annotations", "companions", "anchorscope")
 _LISTS = ("categories", "licenses")  # whose entries the records point to by ID
@@ -47,8 +46,7 @@ def read_header(file: Path, workspace: Workspace) -> Header:
 
 def _scan(file: Path) -> Header:
     """The file is mapped and its long lists are skipped, so none of them is held in memory."""
-    with file.open("rb") as stream:
-        text = without_bom(memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)))
+    text = mapped_json(file)
     try:
         members, bare = msgspec.json.decode(text, type=dict[str, msgspec.Raw]), False
     except msgspec.DecodeError:

@@ -17,11 +17,12 @@ from ..naming import (
     split_in,
     split_rank,
     subfolders,
+    suffix_of,
 )
 from ..registry import is_of_another
-from ..text import head_of
+from ..text import head_of, is_compressed
 from . import files as coco
-from .files import IMAGE_INFO, INSTANCES, JSON_FOLDER, AnnotationFile, kind_of, subject_of
+from .files import IMAGE_INFO, INSTANCES, JSON_FOLDER, AnnotationFile, kind_of, stem_of, subject_of
 from .reader import read_splits
 from .writer import as_folder, as_json, declared
 
@@ -32,8 +33,11 @@ CODES = """
     repeated-image-id repeated-segments stale-path unjoined-captions unjoined-keypoints
     unknown-image
 """
-_JSON = "*.[jJ][sS][oO][nN]"
+_JSON = "*.[jJ][sS][oO][nN]*"  # and .json.gz
+_IN_A_SPLIT = "_annotations.coco.json"  # as Roboflow and our exports name it
 _END_BYTES = 4096  # at each end of a file, that are looked at first
+_UNPACKED_BYTES = 1 << 20
+_LIST_KEY = re.compile(rb'"(images|annotations)"\s*:\s*\[')
 _BEFORE_JSON = b"\xef\xbb\xbf \t\r\n"  # a byte order mark, and white space
 
 
@@ -46,7 +50,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         found = list(filter(_looks_like_coco, allowed))
     elif is_of_another("coco", path, head_of(path)):
         return None
-    elif path.suffix.lower() == ".json" or _looks_like_coco(path):
+    elif suffix_of(path) == ".json" or _looks_like_coco(path):
         root, found = coco.out_of_annotations(path.parent), [path]
         root = root.parent if is_split_folder(root) else root
     else:
@@ -98,12 +102,12 @@ def _choose(found: list[Path], root: Path, images: Path | None) -> list[Annotati
     for file in (file for file in found if kind_of(file) == kind):
         folders, subject = file.relative_to(root).parts[:-1], subject_of(file)
         others = [name for name in folders if not JSON_FOLDER.fullmatch(name)]
-        split = next(filter(None, [*map(split_in, [file.stem, *folders]), *others]), None)
+        split = next(filter(None, [*map(split_in, [stem_of(file), *folders]), *others]), None)
         # A file of no split may hold them all, so it is never added to others. Nor is
         # test-dev's list of images to test's.
         if (split and kind != IMAGE_INFO) or not by_split:
             by_split.setdefault(
-                split or (NO_SPLIT if subject in ("", file.stem) else subject), file
+                split or (NO_SPLIT if subject in ("", stem_of(file)) else subject), file
             )
     chosen = [AnnotationFile(split, file, root, images) for split, file in by_split.items()]
     if all(split_rank(split) < split_rank("test") for split in by_split):
@@ -121,18 +125,18 @@ def _lists_test_images(file: Path, base: Path) -> bool:
 
 
 def _year_in(file: Path) -> int:
-    return int(year[0]) if (year := re.search(r"20\d\d", file.stem)) else 0
+    return int(year[0]) if (year := re.search(r"20\d\d", stem_of(file))) else 0
 
 
 def _preference(file: Path) -> tuple[object, ...]:
     """Official names first, then the shortest, then the latest year."""
-    has_split, name = split_in(file.stem) or is_split_folder(file.parent), file.name.lower()
+    has_split, name = split_in(stem_of(file)) or is_split_folder(file.parent), file.name.lower()
     return not has_split, not name.startswith("instances"), len(name), -_year_in(file)
 
 
 def _is_companion(chosen: list[AnnotationFile], file: Path) -> bool:
     """COCO's other files beside those that are read, and the panoptic PNGs."""
-    named = file.suffix.lower() == ".json" and subject_of(file) != file.stem
+    named = suffix_of(file) == ".json" and subject_of(file) != stem_of(file)
     folders = [own.path.parent for own in chosen if named]
     folders += [each for own in chosen for each in own.png_folders if each.is_dir()]
     return any(file.parent.samefile(folder) for folder in folders)
@@ -143,8 +147,8 @@ def json_files(folder: Path) -> list[Path]:
     children = subfolders(folder)
     apart = [child for child in children if JSON_FOLDER.fullmatch(child.name)]
     files, at_the_top = (
-        [f for child in apart for f in entries(child, _JSON)],
-        entries(folder, _JSON),
+        [f for child in apart for f in _json_in(child)],
+        _json_in(folder),
     )
     if all(map(is_export, files)):  # only then, since a split's folder may hold a million images
         by_split = {child: json_files(child) for child in filter(is_split_folder, children)}
@@ -158,19 +162,26 @@ def json_files(folder: Path) -> list[Path]:
         own = [file for file in in_splits if not is_export(file)] or in_splits
         inner = {Path(*file.relative_to(folder).parts[1:]) for file in own}
         files = sorted({*files, *in_splits, *(each / path for each in children for path in inner)})
+    if not files and all(map(is_export, at_the_top)):  # no split has a usual name
+        files = [file for child in children if os.path.isfile(file := child / _IN_A_SPLIT)]  # noqa: PTH113
+        files = files if files[1:] else []
     return [file for file in [*files, *at_the_top] if file.is_file()]
+
+
+def _json_in(folder: Path) -> list[Path]:
+    return [file for file in entries(folder, _JSON) if suffix_of(file) == ".json"]
 
 
 def is_named_as_coco(file: Path) -> bool:
     """Return whether the name alone makes a file COCO's, as `instances_val.json` does."""
-    return bool(re.fullmatch(r"_*(instances|annotations).*\.json", file.name, re.I | re.S))
+    return bool(re.fullmatch(r"_*(instances|annotations).*\.json(\.gz)?", file.name, re.I | re.S))
 
 
 def lies_as_in_a_zip(file: Path) -> bool:
     """Return whether a file is named and placed as an export's zip has it, with its images."""
     if JSON_FOLDER.fullmatch(file.parent.name):
         return (file.parent.parent / subject_of(file)).is_dir()
-    return file.name == "_annotations.coco.json"
+    return file.name == _IN_A_SPLIT
 
 
 def _looks_like_coco(file: Path) -> bool:
@@ -179,9 +190,14 @@ def _looks_like_coco(file: Path) -> bool:
         return False
     if is_named_as_coco(file):
         return True
-    named = file.suffix.lower() == ".json" and split_in(file.stem) == file.stem.rstrip("0123456789")
+    named = suffix_of(file) == ".json" and split_in(stem_of(file)) == stem_of(file).rstrip(
+        "0123456789"
+    )
     if not file.stat().st_size:
         return named
+    if is_compressed(file):  # to unpack all of it would take long
+        head = head_of(file, _UNPACKED_BYTES).lstrip(_BEFORE_JSON)
+        return (named and not head) or (head[:1] == b"{" and bool(_LIST_KEY.search(head)))
     with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as text:
         cut_off = not text[-_END_BYTES:].rstrip().endswith((b"}", b"]"))
         if named and cut_off:

@@ -13,12 +13,11 @@ from ...errors import DatasetError
 from ...words import amount
 from ..blobs import blobs
 from ..cache import cache_limit
-from ..files import ImageFile
+from ..files import MAX_IMAGE_BYTES, ImageFile
 from ..memory import per_process
 from ..urls import Url
 from .stores import Stamp, store_of
 
-MAX_IMAGE_BYTES = 10**9
 _HEADER_BYTES = 16 << 10
 _LOCK_COUNT = 251  # URLs share these, so that few fetches wait for an unrelated one
 _LARGEST_CACHED = 1 / 16  # of the cache's limit: a larger image would evict all the others

@@ -93,6 +93,10 @@ class Mirror(Mount):
         return message.replace(self._host, str(replace(self.url, path="", end="")))
 
     @property
+    def origin(self) -> Url:
+        return self.url
+
+    @property
     def notices(self) -> list[str]:
         notices = []
         if self.is_offline:

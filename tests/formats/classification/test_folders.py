@@ -88,9 +88,6 @@ def test_a_flag_stays_with_its_file_when_others_arrive(tmp_path):
 @pytest.mark.parametrize(
     "files",
     [
-        ["photos/1.png"],
-        ["train/1.png", "val/1.png", "extra/1.png"],
-        ["images/train/1.png", "images/val/1.png"],
         ["train/images/1.png", "train/masks/1.png"],
         ["a/1.png", "a/1.json", "b/1.png", "b/1.json"],
         ["src/a.py", "tests/a.py", "docs/1.png", "icons/1.png"],
@@ -99,9 +96,6 @@ def test_a_flag_stays_with_its_file_when_others_arrive(tmp_path):
         ["Documents/1.png", "Pictures/home/1.png", "Pictures/away/1.png"],
     ],
     ids=[
-        "one",
-        "splits",
-        "splits within",
         "masks",
         "annotated",
         "code",

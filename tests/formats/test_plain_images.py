@@ -1,0 +1,62 @@
+import pickle
+
+import pytest
+from PIL import Image
+
+import anchorscope
+from anchorscope import DatasetError
+from anchorscope.browse.overview import notices
+from anchorscope.formats.opening import is_stale
+from tests.formats.small_datasets import write_files
+from tests.models.graphs import SIDE, write_scene, yolo
+
+
+@pytest.mark.parametrize(
+    ("files", "ids", "splits"),
+    [
+        ("a.jpg a.png b.jpg", "a.jpg a.png b", "all all all"),
+        ("cat/a.jpg cat/b.jpg", "a b", "all all"),
+        ("raw/a.jpg processed/a.jpg", "processed/a raw/a", "all all"),
+        ("a.jpg 2024/05/a.jpg", "a 2024/05/a", "all all"),
+        ("test/a.jpg train/a.jpg x.jpg", "train/a test/a other/x", "train test other"),
+        ("set/images/val/a.jpg set/images/train/a.jpg", "train/a val/a", "train val"),
+    ],
+)
+def test_images_without_labels_open(tmp_path, files, ids, splits):
+    notes = {"README.txt": "Photos", "LICENSE.txt": "CC0"}
+    data = anchorscope.open(write_files(tmp_path / "shots", dict.fromkeys(files.split()) | notes))
+    assert (data.workspace.format, len(data.objects), len(data.findings)) == ("images", 0, 0)
+    assert data.items["id"].to_pylist() == ids.split()
+    assert data.items["split"].to_pylist() == splits.split()
+    assert data.image(ids.split()[-1]).shape == (100, 100, 3)
+
+
+def test_a_new_image_or_label_makes_it_stale(tmp_path):
+    for name, content in ("b.jpg", None), ("a.xml", "<page/>"):
+        data = anchorscope.open(write_files(tmp_path, {"a.jpg": None}))
+        assert not is_stale(data.workspace)
+        write_files(tmp_path, {name: content})
+        assert is_stale(data.workspace)
+
+
+def test_masks_that_fit_no_image_are_not_shown_as_photos(tmp_path):
+    write_files(tmp_path, {"images/a.jpg": None, "masks/other.png": None})
+    with pytest.raises(DatasetError, match="mask"):
+        anchorscope.open(tmp_path)
+
+
+def test_a_datasets_image_folder_names_the_labels_beside_it(coco):
+    data = anchorscope.open(coco.images)
+    assert data.workspace.format == "images" and "../annotations" in notices(data.workspace)[0]
+
+
+def test_a_detector_brings_its_own_classes(tmp_path):
+    model = yolo(tmp_path / "best.onnx")
+    write_files(tmp_path / "shots", {"1.jpg": Image.new("RGB", (SIDE, SIDE), "white")})
+    plain = anchorscope.open(tmp_path / "shots", model=model)
+    labelled = anchorscope.open(write_scene(tmp_path / "scene"), model=model)
+    expected = labelled.predictions.select(["category", "score", "bbox"]).to_pylist()
+    assert {each["category"] for each in expected} == {"cat", "dog"}
+    for data in (plain, pickle.loads(pickle.dumps(plain))):
+        assert data.predictions.select(["category", "score", "bbox"]).to_pylist() == expected
+    assert not is_stale(plain.workspace)
