@@ -175,6 +175,7 @@ def assign_loaded(
         size_wh=transform.resized_wh,
         outputs=outputs,
         classes=outputs.classes_of(categories, boxes) if outputs else None,
+        corners=None if loaded.gt.corners is None else loaded.gt.corners[loaded.kept],
     )
     inputs, crowd_limit = without_crowds, recipe.matching.crowd_limit
     if len(loaded.kept) and crowd_limit:
@@ -185,7 +186,7 @@ def assign_loaded(
 
 def _grid(recipe: Recipe, transform: InputTransform, outputs: ModelOutputs | None) -> Grid:
     """Return the anchors or the queries, and check that there is an output for each."""
-    if outputs and not recipe.matching.candidates_only:
+    if outputs and (recipe.matching.rotated or not recipe.matching.candidates_only):
         raise RecipeError(
             f"The assigner {recipe.matching.title} does not use a model's outputs. Leave them out, "
             "or take a recipe such as ultralytics-yolo11, yolox or detr."

@@ -26,6 +26,7 @@ class GroundTruth:
     format: str = ""  # of the source
     voc_offsets: NDArray[np.float64] | None = None  # (N, 2): from x and y to <xmin> and <ymin>
     rejections: Sequence[Rejection] = ()
+    corners: NDArray[np.float64] | None = None  # as the index has them
 
     @classmethod
     def of_item(cls, index: Index, item: int) -> "GroundTruth":
@@ -46,6 +47,7 @@ class GroundTruth:
             self.format,
             None if self.voc_offsets is None else np.vstack([self.voc_offsets, (1, 1)]),
             self.rejections,
+            None if self.corners is None else np.vstack([self.corners, np.full((1, 4, 2), np.nan)]),
         )
 
 
@@ -63,6 +65,7 @@ class GroundTruthBatch:
     format: str = ""
     voc_offsets: NDArray[np.float64] | None = None
     rejections: Sequence[tuple[int, Rejection]] = ()  # each with its image's index in the batch
+    corners: NDArray[np.float64] | None = None
 
     @classmethod
     def of_items(cls, index: Index, items: Rows) -> "GroundTruthBatch":
@@ -104,6 +107,7 @@ def _annotations(index: Index, rows: Rows) -> dict[str, Any]:
         "crowd": index.crowd.take(rows),
         "ignore": index.ignore.take(rows),
         "categories": index.object_categories.take(rows),
+        "corners": None if index.corners is None else index.corners[rows],
         "format": index.format,
         "voc_offsets": _voc_offsets(index, rows) if index.format == "voc" else None,
     }
@@ -118,5 +122,5 @@ def _voc_offsets(index: Index, rows: Rows) -> NDArray[np.float64]:
     at_edge = np.flatnonzero((starts == 0).any(axis=1))
     records = index.objects["record"].take(rows[at_edge]).to_pylist()
     written = np.reshape([written_start(index.record(number)) for number in records], (-1, 2))
-    offsets[at_edge] = np.where(starts[at_edge] == 0, written, 1)
+    offsets[at_edge] = np.where(starts[at_edge] == 0, np.fmin(written, 1), 1)
     return offsets

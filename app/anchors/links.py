@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..core.index import Index
 from .recipe import Recipe
 from .recipes import (
     DEFAULT_PRESET,
@@ -31,11 +32,11 @@ def recipe_link(recipe: Recipe, unhonoured: Sequence[str] = ()) -> RecipeLink:
 
 
 def recipe_pairs(
-    recipe: Recipe, versus: Recipe | None, format: str | None
+    recipe: Recipe, versus: Recipe | None, index: Index | None
 ) -> list[tuple[str, str]]:
-    """Spell recipes as a URL's query, which `recipes_in` reads. A format's default goes unnamed."""
+    """Spell recipes as a URL's query, which `recipes_in` reads. The default goes unnamed."""
     link = recipe_link(recipe)
-    pairs = [] if format and link.recipe == default_preset(format) else [("recipe", link.recipe)]
+    pairs = [] if index and link.recipe == default_preset(index) else [("recipe", link.recipe)]
     pairs += [("set", change) for change in link.set]
     if versus:
         link = recipe_link(versus)
@@ -43,14 +44,14 @@ def recipe_pairs(
     return pairs
 
 
-def recipes_in(pairs: Sequence[tuple[str, str]], format: str) -> tuple[Recipe, Recipe | None]:
-    """Read a URL's recipe, and the one that it is compared with. `format` is its dataset's."""
+def recipes_in(pairs: Sequence[tuple[str, str]], index: Index) -> tuple[Recipe, Recipe | None]:
+    """Read a URL's recipe, and the one that it is compared with."""
 
     def values(wanted: str) -> list[str]:
         return [value for key, value in pairs if key == wanted]
 
     last = dict(pairs)
-    recipe = read_recipe_keys(last.get("recipe", default_preset(format)), values("set"))
+    recipe = read_recipe_keys(last.get("recipe", default_preset(index)), values("set"))
     return recipe, read_versus_keys(recipe, last.get("versus"), values("versus_set"))
 
 

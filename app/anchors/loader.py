@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ..core.splits import Rejection, RowMask, Trainer
 from ..geometry.boxes import MAX_BOX_VALUE, to_corners
 from ..geometry.iou import Floats
+from ..geometry.rotated import rectangles_in
 from .ground_truth import GroundTruth, GroundTruthBatch
 from .input_transform import InputTransform, TransformBatch
 from .recipe import Loader, Skip, Step
@@ -129,7 +130,8 @@ def _repeats(batch: LoadedBatch) -> RowMask:
     _, groups, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
     suspects = kept[sizes[groups] > 1]
     columns = gt.object_images[suspects], gt.categories[suspects], batch.boxes[suspects]
-    firsts = np.unique(np.column_stack(columns), axis=0, return_index=True)[1]
+    turns = [] if gt.corners is None else [np.nan_to_num(gt.corners[suspects]).reshape(-1, 8)]
+    firsts = np.unique(np.column_stack([*columns, *turns]), axis=0, return_index=True)[1]
     repeats = np.zeros(len(batch.boxes), np.bool_)
     repeats[np.delete(suspects, firsts)] = True
     return repeats
@@ -157,6 +159,10 @@ _DROPS: dict[Step, tuple[Callable[[LoadedBatch], RowMask], str]] = {
     "drop-difficult": (lambda b: b.gt.ignore, _DIFFICULT),
     "drop-small": (
         lambda b: _any_in_row(_sides(b) < (b.loader.min_box_side or -np.inf)),
+        _SMALL_BOX,
+    ),
+    "drop-small-rotated": (
+        lambda b: _any_in_row(rectangles_in(b.boxes, b.gt.corners)[:, 2:4] < b.loader.min_box_side),
         _SMALL_BOX,
     ),
     "drop-pixel-wide": (

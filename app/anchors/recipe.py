@@ -39,6 +39,7 @@ Step = Literal[
     "drop-slivers",
     "drop-difficult",
     "drop-small",
+    "drop-small-rotated",
     "drop-negative",
     "drop-pixel-wide",
     "drop-surplus",

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from ..core.index import Index
 from ..errors import RecipeError, suggest
 from .generator import per_level
 from .recipe import DefaultBoxes, ListedShapes, Recipe
@@ -17,6 +18,7 @@ from .validation import validate
 
 DEFAULT_PRESET = "torchvision-faster-rcnn"
 YOLO_PRESET = "ultralytics-yolo11"
+OBB_PRESET = "ultralytics-yolo11-obb"
 MAX_RECIPE_BYTES = 1 << 20  # a dumped MMDetection config has about 10 kB
 # These tables come in several kinds, each with its own fields. The named field says which kind.
 KIND_FIELDS = {"shapes": "kind", "matching": "rule", "augmentation": "kind"}
@@ -28,9 +30,11 @@ Changes = dict[str, Any]
 """New values for a recipe's fields, by `table.field`."""
 
 
-def default_preset(format: str) -> str:
-    """Name the preset that a dataset of this format opens under."""
-    return YOLO_PRESET if format == "yolo" else DEFAULT_PRESET
+def default_preset(index: Index) -> str:
+    """Name the preset that a dataset opens under."""
+    if index.has_rotated_boxes:
+        return OBB_PRESET
+    return YOLO_PRESET if index.format == "yolo" else DEFAULT_PRESET
 
 
 @cache

@@ -91,6 +91,8 @@ def _faults(recipe: Recipe) -> Iterator[str]:
 
     if recipe.matching.query_count and recipe.border.mode != "off":
         yield 'border.mode tests anchors, and this assigner has queries. Set it to "off".'
+    if recipe.matching.rotated and recipe.border.mode != "off":
+        yield 'border.mode is not offered for rotated boxes. Set it to "off".'
     yield from recipe.matching.faults(levels.strides)
     yield from recipe.augmentation.faults()
     if 0 < recipe.tiling.size < MIN_TILE:

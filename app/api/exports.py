@@ -51,7 +51,8 @@ def export(
             folder holds the dataset with its images; .png is a contact sheet, or one image.
         recipe: Adds the audit to tables and captions, and decides the layers about anchors.
         format: "coco", "yolo", "voc" or "folders", in place of the dataset's own.
-        task: What YOLO's labels hold: "detect", "segment" or "pose". By default, what most have.
+        task: What YOLO's labels hold: "detect", "segment", "pose" or "obb". By default, what
+            most objects have.
         val: Split train and val anew, with this share of the images in val. The split is
             stratified, and keeps near-duplicates together.
         seed: Of that split. The default is 0.

@@ -40,12 +40,12 @@ _MAX_DEPTH = 4
 _STANDARD_KEYS: dict[str, dict[Owner, str]] = {
     "coco": {
         "object": "id image_id category_id bbox bbox_mode area iscrowd ignore segmentation "
-        "keypoints num_keypoints",
+        "keypoints num_keypoints corners",
         "image": "id file_name width height license coco_url flickr_url url path date_captured "
         "neg_category_ids not_exhaustive_category_ids",
     },
     "voc": {
-        "object": "name bndbox polygon segmentation part point",
+        "object": "name bndbox robndbox corners polygon segmentation part point",
         "image": "folder filename path source owner size segmented",
     },
 }

@@ -117,7 +117,7 @@ def first_requests(workspace: Workspace) -> list[str]:
 
 def explorer_context(workspace: Workspace, **more: object) -> dict[str, Any]:
     """What `explorer.html` is filled with. `more` joins the JSON that the front end reads."""
-    setup = page_setup(default_preset(workspace.format))
+    setup = page_setup(default_preset(workspace.index))
     page = msgspec.to_builtins({"dataset": describe(workspace), "setup": setup}) | more
     return {"dataset": page["dataset"], "page": page}
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.index import corners_at
 from ..core.packing import finite
 from ..core.selection import Selection
 from ..geometry.masks import Mask
+from ..geometry.rotated import sides_and_angles
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Shape:
     keypoints: list[list[float]] | None  # x, y and visibility of each; None if none is labelled
     keypoint_problems: tuple[str, ...]
     pose_record: int | None  # where another file holds the keypoints
+    corners: list[float] | None = None  # x and y of each, if the box is rotated
+    rotated: list[float] | None = None  # then also its own width, height and angle
 
 
 def shape_of(selection: Selection, row: int) -> Shape:
@@ -30,7 +34,7 @@ def shape_of(selection: Selection, row: int) -> Shape:
     box = index.boxes_xywh[row]
     reading = index.read_mask(row)
     pose = index.read_keypoints(row)
-    points = pose.points
+    points, corners = pose.points, corners_at(index.corners, row)
     return Shape(
         id=index.object_id(row),
         category=int(index.object_categories[row]),
@@ -44,4 +48,6 @@ def shape_of(selection: Selection, row: int) -> Shape:
         keypoints=points.tolist() if points is not None and (points[:, 2] > 0).any() else None,
         keypoint_problems=pose.problems,
         pose_record=index.objects["pose_record"][row].as_py(),
+        corners=corners,
+        rotated=corners and sides_and_angles(np.reshape(corners, (1, 4, 2)))[0].tolist(),
     )

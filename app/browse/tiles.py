@@ -199,7 +199,8 @@ def _object_tile(selection: Selection, row: int) -> Tile:
     index = selection.index
     item = int(index.object_items[row])
     shape = shape_of(selection, row)
-    size = "{:.0f}×{:.0f} px".format(*shape.box[2:]) if shape.box else "no box"
+    sides = shape.rotated or (shape.box and shape.box[2:])
+    size = "{:.0f}×{:.0f} px".format(*sides) if sides else "no box"
     return Tile(
         item=index.item_id(item),
         object=shape.id,

@@ -181,6 +181,7 @@ def compare(old: Selection, new: Selection, progress: Progress = no_progress) ->
         parts[still[differ(was[still], now[still], progress)]] = PARTS.index(part)
     notes = [*_rounding_notes(pairing, was[parts < 0], now[parts < 0])]
     held = {name: [getattr(each, name).any() for each in hashes] for name in ("masks", "keypoints")}
+    held["rotated boxes"] = [before.has_rotated_boxes, after.has_rotated_boxes]
     held["splits"] = [_has_splits(before), _has_splits(after)]
     for name, (had, has) in held.items():
         if had != has and len(images.rows[0]):
@@ -222,6 +223,11 @@ def _compare_by_ids(old: Selection, new: Selection) -> Diff:
     images = paired(before.items, after.items, Pairs.among(old.item_mask, new.item_mask))
     objects = paired(before.objects, after.objects, Pairs.among(old.object_mask, new.object_mask))
     was, now = before.boxes_xywh[objects.rows[0]], after.boxes_xywh[objects.rows[1]]
+    if before.has_rotated_boxes:
+        was, now = (
+            index.outlines(rows).reshape(-1, 8)
+            for index, rows in zip((before, after), objects.rows, strict=True)
+        )
     same = ((was == now) | np.isnan(was) & np.isnan(now)).all(axis=1)
     codes = shared_codes(pa.array(before.split_names, "str"), pa.array(after.split_names, "str"))
     splits = codes[0][before.item_splits], codes[1][after.item_splits]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..core.index import Index, whole
 from ..core.splits import RowMask, Rows
 from ..geometry.iou import box_iou
+from ..geometry.rotated import outlines
 from ..progress import Progress, tracked
 from .pairs import Keys, Pairs, hashed, joined, shared_codes
 from .rounding import Floats, Rounding
@@ -20,6 +21,7 @@ _MOVED_IOU = 0.3  # from which a box of the same category is the same object
 _RELABELLED_IOU = 0.5  # and one of another category
 _NUDGE = 16  # pixels that even the smallest box may go, if it keeps its size
 _REACH = 1.2  # of a box's longer side: no box whose centre is farther off passes those tests
+_TURNED = 0.1  # of a rotated box's side and area, by which its centre and area change in a turn
 _STABLE_IDS = 0.98  # of the pairs must have one ID, for IDs to count as evidence
 _CHUNK = 1 << 15  # candidates
 _MOST_RIVALS = 1 << 21  # candidates that are kept at once, since a pile of boxes has very many
@@ -40,9 +42,15 @@ class ObjectPairing:
         """
         progress("pairing objects", 0)
         old, new = self.old, self.new
+        before, after = (
+            outlines(each.boxes_xywh, each.corners).reshape(-1, 8)
+            if self._has_corners
+            else each.boxes_xywh
+            for each in (old, new)
+        )
         boxes = (
-            np.where(self._is_unscaled, hashed(self._homes, *old.boxes_xywh.T), -1),
-            hashed(new.object_items.astype(np.int64), *new.boxes_xywh.T),
+            np.where(self._is_unscaled, hashed(self._homes, *before.T), -1),
+            hashed(new.object_items.astype(np.int64), *after.T),
         )
         labels = self.old_labels.astype(np.int64), new.object_categories.astype(np.int64)
         for keys in [joined(boxes, masks)] * all(map(np.any, masks)) + [boxes]:
@@ -61,7 +69,17 @@ class ObjectPairing:
         for rows in np.array_split(rest, len(rest) // _CHUNK + 1):
             rounding = self.rounding.of(self.old.object_items[old[rows]])
             same[rows] = rounding.same_boxes(before.take(rows, 0), after.take(rows, 0))
+        if self._has_corners:
+            rows = np.flatnonzero(same & (self.old.rotated[old] | self.new.rotated[new]))
+            rounding = self.rounding.of(self.old.object_items[old[rows]])
+            corners = self.old.outlines(old[rows]), self.new.outlines(new[rows])
+            same[rows] = rounding.same_corners(*corners)
         return np.asarray(same)
+
+    @property
+    def _has_corners(self) -> bool:
+        """A version without any rotated box may be in a format that holds none."""
+        return self.old.has_rotated_boxes and self.new.has_rotated_boxes
 
     @cached_property
     def _is_unscaled(self) -> RowMask:
@@ -123,6 +141,11 @@ class ObjectPairing:
         kept_size = rounding.explains(self.old.boxes_xywh[old, 2:], after[:, 2:]).all(axis=1)
         shift = abs(before[:, :2] - after[:, :2]).max(axis=1, initial=0)
         nudged = kept_size & (shift <= abs(before[:, 2:]).max(axis=1, initial=_NUDGE))
+        if (rotated := self.old.rotated[old] | self.new.rotated[new]).any():
+            drift = abs(before[:, :2] - after[:, :2] + (before[:, 2:] - after[:, 2:]) / 2)
+            areas = self.old.areas[old] * rounding.scale.prod(axis=1), self.new.areas[new]
+            stays = drift.max(axis=1) <= _TURNED * before[:, 2:].max(axis=1)
+            nudged |= rotated & stays & np.isclose(*areas, rtol=_TURNED)
         fits = np.where(is_same_kind, nudged | (ious >= _MOVED_IOU), ious >= _RELABELLED_IOU)
         costs = 2 * ~is_same_kind + ~nudged - ious + 1e-6 * shift
         return np.where(fits, costs, np.inf)

@@ -81,6 +81,12 @@ class Rounding:
         neither = np.isnan(old_xywh[:, 0]) & np.isnan(new_xywh[:, 0])
         return np.asarray(x & y & (w | right) & (h | bottom) | neither)
 
+    def same_corners(self, old: Floats, new: Floats) -> RowMask:
+        """Compare (N, 4, 2) corners. A tool may begin at any of them, and go either way round."""
+        orders = (np.roll(each, k, axis=1) for each in (new, new[:, ::-1]) for k in range(4))
+        close = [self.explains(old.reshape(-1, 8), each.reshape(-1, 8)) for each in orders]
+        return np.asarray(np.all(close, axis=2).any(axis=0))
+
 
 def _step(values: Floats, noise: float = 0.002) -> Floats:
     """Return 1 for a whole number, 0.1 for one with one decimal, and otherwise 0."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..browse.tiles import TileId
-from ..core.index import Index
+from ..core.index import Index, corners_at
 from ..errors import NotFoundError
 from ..geometry.masks import Mask
 from ..render.colours import category_colours
@@ -27,6 +27,7 @@ class Outline:
     colour: str
     mask: Mask | None = None
     keypoints: list[list[float]] | None = None
+    corners: list[float] | None = None  # x and y of each, if the box is rotated
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,8 @@ def _crop(
 ) -> Crop:
     def outline(own: int) -> Outline:
         box, name = index.boxes_xywh[own], index.category_names[index.object_categories[own]]
-        return Outline(None if np.isnan(box).any() else box.tolist(), colours[name])
+        listed = None if np.isnan(box).any() else box.tolist()
+        return Outline(listed, colours[name], corners=corners_at(index.corners, own))
 
     subject = outline(row) if row >= 0 else None
     if subject and part == "mask":

@@ -15,6 +15,7 @@ from .report import COPIES, Report, report_on
 _CODES = """
     bad-file-name bad-record box-differs-from-mask box-outside-image boxes-look-like-corners
     boxes-look-normalised category-ids-differ corrupt-image duplicate-image duplicate-object
+    crossed-corners degenerate-corners
     empty-box empty-mask empty-split faulty-mask images-not-found invalid-box invalid-mask
     keypoint-names-differ leaked-image leaked-split misnamed-labels misplaced-image missing-files
     missing-image missing-labels missing-size near-duplicate-image negative-box

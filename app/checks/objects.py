@@ -1,4 +1,4 @@
-"""Faulty masks, boxes that fit no mask or fill their image, and objects labelled twice."""
+"""Faulty masks and corners, boxes that fit no mask or fill their image, and duplicate objects."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -12,6 +12,7 @@ from ..core.splits import Finding, Rows
 from ..geometry.boxes import MAX_BOX_VALUE, to_corners
 from ..geometry.iou import box_iou
 from ..geometry.masks import MAX_COORDINATE, MAX_OUTLINE, MAX_PARTS, MAX_PIXELS, mask_iou
+from ..geometry.rotated import rotated_iou, turns_at
 from ..progress import Progress
 from ..words import score
 
@@ -24,6 +25,7 @@ BOX_IOU, MASK_IOU = 0.9, 0.8
 BOX_IOU_ALONE = 0.95  # for two categories and no masks: a person may well fill a chair's box
 _WHOLE_MARGIN = 0.002  # of the image's side, or a pixel: how near each edge a whole-image box is
 _FILLED = 0.99  # of the image, from which a mask says no more than such a box
+_ROTATED_REACH = 6  # times as far: the upright boxes around two rotated ones differ more than they
 _SLANT = 1.618  # boxes are ordered along x + 1.618 y, so that no row or column of them ties
 
 
@@ -134,6 +136,24 @@ def _measure_polygons(index: Index, rows: Rows) -> tuple[NDArray[np.float64], ND
     return extents, solid
 
 
+def check_corners(index: Index, objects: Rows) -> Iterator[Finding]:
+    """Report the rotated boxes that are not convex. One without width or height is `empty-box`."""
+    rows = objects[index.rotated[objects]]
+    rows = rows[(index.boxes_xywh[rows, 2:] > 0).all(axis=1)]
+    turns = turns_at(index.outlines(rows))
+    least = 1e-5 * index.boxes_xywh[rows, 2:].prod(axis=1, keepdims=True)
+    left, right = (turns < -least).sum(axis=1), (turns > least).sum(axis=1)
+    for k in np.flatnonzero(np.maximum(left, right) < 4).tolist():
+        if left[k] == right[k] == 2:
+            message = "The sides of this rotated box cross. List its corners in order around it."
+            yield Finding("crossed-corners", "error", message, object=int(rows[k]))
+        else:
+            fault = "has a corner on or inside the line between two others"
+            fault = fault if left[k] + right[k] else "has no area, since its corners are in a line"
+            message = f"This rotated box {fault}. Draw it again."
+            yield Finding("degenerate-corners", "warning", message, object=int(rows[k]))
+
+
 def check_whole_image_boxes(index: Index, objects: Rows) -> Iterator[Finding]:
     """Report the boxes that are their whole image, unless a mask shows what fills it."""
     widths = index.sizes_wh[index.object_items[objects], 0]
@@ -141,6 +161,7 @@ def check_whole_image_boxes(index: Index, objects: Rows) -> Iterator[Finding]:
     sizes_wh = index.sizes_wh[index.object_items[rows]]
     gaps = abs(_corners(index.boxes_xywh[rows]) - np.hstack([0 * sizes_wh, sizes_wh]))
     is_whole = (gaps <= np.tile(np.maximum(1, _WHOLE_MARGIN * sizes_wh), 2)).all(axis=1)
+    is_whole &= ~index.rotated[rows] | (index.areas[rows] >= _FILLED * sizes_wh.prod(1, float))
     for row in rows[is_whole & ~index.crowd[rows]].tolist():
         width, height = index.size_wh(int(index.object_items[row]))
         mask = index.read_mask(row).mask
@@ -170,8 +191,14 @@ def about_earlier_objects(index: Index, findings: Iterable[Finding]) -> Iterator
     """Turn each finding of a pair around, so that it is about the earlier object."""
     for finding in findings:
         if finding.object is not None and finding.other is not None:
-            iou = float(box_iou(*to_corners(index.boxes_xywh[[finding.object, finding.other]])))
+            [iou] = _ious(index, np.array([finding.object]), np.array([finding.other])).tolist()
             yield _finding(index, finding.other, finding.object, iou)
+
+
+def _ious(index: Index, rows: Rows, others: Rows) -> NDArray[np.floating]:
+    if index.has_rotated_boxes:
+        return rotated_iou(index.outlines(rows), index.outlines(others))
+    return box_iou(to_corners(index.boxes_xywh[rows]), to_corners(index.boxes_xywh[others]))
 
 
 def _finding(index: Index, row: int, other: int, iou: float) -> Finding:
@@ -200,9 +227,10 @@ def _overlapping(index: Index, objects: Rows) -> Iterator[tuple[int, int, float]
     order = np.lexsort((x + _SLANT * y, index.object_items[rows]))
     rows, x, y, w, h = (values[order] for values in (rows, x, y, w, h))
     items = index.object_items[rows]
-    corners = np.stack([x, y, x + w, y + h], axis=1)
     positions = x + _SLANT * y
-    reach = (1 / BOX_IOU - 1) * (w + _SLANT * h)
+    reach = (
+        (1 / BOX_IOU - 1) * (w + _SLANT * h) * (_ROTATED_REACH if index.has_rotated_boxes else 1)
+    )
 
     looking = np.arange(len(rows))
     step = 0
@@ -213,7 +241,7 @@ def _overlapping(index: Index, objects: Rows) -> Iterator[tuple[int, int, float]
         in_reach = positions[ahead] - positions[looking] <= reach[looking]
         near = in_reach & (items[ahead] == items[looking])
         looking, ahead = looking[near], ahead[near]
-        ious = box_iou(corners[looking], corners[ahead])
+        ious = _ious(index, rows[looking], rows[ahead])
         met = ious >= BOX_IOU
         firsts, seconds = np.sort([rows[looking[met]], rows[ahead[met]]], axis=0).tolist()
         yield from zip(firsts, seconds, ious[met].tolist(), strict=True)

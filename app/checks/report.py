@@ -31,6 +31,7 @@ from .listings import (
 from .objects import (
     MASK_FAULTS,
     about_earlier_objects,
+    check_corners,
     check_duplicate_objects,
     check_masks,
     check_whole_image_boxes,
@@ -231,6 +232,7 @@ def _fetch_pngs(index: Index, progress: Progress) -> None:
 
 def _check_boxes(index: Index, objects: Rows) -> Iterator[Finding]:
     yield from check_whole_image_boxes(index, objects)
+    yield from check_corners(index, objects)
     yield from check_duplicate_objects(index, objects)
 
 

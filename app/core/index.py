@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ..errors import NotFoundError
 from ..geometry.keypoints import KeypointReading, read_keypoints
 from ..geometry.masks import MaskReading, read_mask
+from ..geometry.rotated import outlines, sides_and_angles
 from .records import RecordStore, keypoints_of, segmentation_of
 from .segments import SegmentFiles
 from .splits import Rejection, Rows
@@ -39,18 +40,40 @@ def measure_boxes(
     areas: NDArray[np.float64],
     sizes_wh: Rows,
     items: Rows,
+    corners: NDArray[np.float64] | None = None,
 ) -> NDArray[np.float64]:
     """Return for each box the value that the filter `key` tests.
 
     `size` is the area, `aspect` is height over width, and `centre_x` and `centre_y` are fractions
-    of the image. `items` gives each box's row in `sizes_wh`.
+    of the image. `items` gives each box's row in `sizes_wh`. A rotated box is measured by its own
+    sides, and has an `angle`.
     """
+    if corners is not None and key in ("aspect", "angle"):
+        widths, heights, angles = sides_and_angles(outlines(boxes_xywh, corners)).T
+        with np.errstate(all="ignore"):
+            return np.asarray(angles if key == "angle" else heights / widths)
+    if key == "angle":
+        return np.where(np.isnan(boxes_xywh[:, 0]), np.nan, 0)
     axis = int(key == "centre_y")
     with np.errstate(all="ignore"):
         if key.startswith("centre"):
             centres = boxes_xywh[:, axis] + boxes_xywh[:, axis + 2] / 2
             return np.asarray(centres / sizes_wh[items, axis])
         return areas if key == "size" else boxes_xywh[:, 3] / boxes_xywh[:, 2]
+
+
+def corners_column(corners: NDArray[np.float64]) -> pa.Array:
+    """Return (N, 4, 2) corners as lists of eight numbers, with null where they are NaN."""
+    upright = np.isnan(corners[:, 0, 0])
+    offsets = pa.array(np.append(0, 8 * np.cumsum(~upright)), pa.int32())
+    return pa.ListArray.from_arrays(offsets, corners[~upright].ravel(), mask=pa.array(upright))
+
+
+def corners_at(corners: NDArray[np.float64] | None, row: int) -> list[float] | None:
+    """Return x and y of each of a row's corners, or None if its box is upright."""
+    if corners is None or np.isnan(corners[row, 0, 0]):
+        return None
+    return list(corners[row].ravel().tolist())
 
 
 def whole(table: pa.Table, name: str) -> pa.Array:
@@ -195,6 +218,37 @@ class Index:
         """(objects, 4) in image pixels; NaN where the source has no usable box."""
         return np.asarray(whole(self.objects, "bbox").values.to_numpy()).reshape(-1, 4)
 
+    @property
+    def has_rotated_boxes(self) -> bool:
+        return "corners" in self.objects.column_names
+
+    @cached_property
+    def corners(self) -> NDArray[np.float64] | None:
+        """(objects, 4, 2) in image pixels, and NaN for an upright box. None if all are upright."""
+        if not self.has_rotated_boxes:
+            return None
+        listed, corners = whole(self.objects, "corners"), np.full((len(self.objects), 4, 2), np.nan)
+        corners[np.asarray(listed.is_valid())] = listed.flatten().to_numpy().reshape(-1, 4, 2)
+        return corners
+
+    @cached_property
+    def rotated(self) -> NDArray[np.bool_]:
+        """Which objects have `corners`."""
+        if self.corners is None:
+            return np.zeros(len(self.objects), np.bool_)
+        return np.asarray(~np.isnan(self.corners[:, 0, 0]))
+
+    def outlines(self, rows: Rows) -> NDArray[np.float64]:
+        """Return the (N, 4, 2) corners of some objects' boxes, be they rotated or upright."""
+        return outlines(self.boxes_xywh[rows], None if self.corners is None else self.corners[rows])
+
+    def sides_wh(self, rows: Rows) -> NDArray[np.float64]:
+        """Return the (N, 2) widths and heights of some objects. A rotated box has its own."""
+        if self.corners is None:
+            return self.boxes_xywh[rows, 2:]
+        own = sides_and_angles(self.corners[rows])[:, :2]
+        return np.where(np.isnan(own), self.boxes_xywh[rows, 2:], own)
+
     def measured(self, key: str) -> NDArray[np.float64]:
         """Return for each object the value of a field about boxes; see `measure_boxes`."""
         return self._aspects if key == "aspect" else self._measure(key)
@@ -204,7 +258,8 @@ class Index:
         return self._measure("aspect")
 
     def _measure(self, key: str) -> NDArray[np.float64]:
-        return measure_boxes(key, self.boxes_xywh, self.areas, self.sizes_wh, self.object_items)
+        boxes, items = self.boxes_xywh, self.object_items
+        return measure_boxes(key, boxes, self.areas, self.sizes_wh, items, self.corners)
 
     @cached_property
     def rejections_by_item(self) -> dict[int, list[Rejection]]:

@@ -210,6 +210,7 @@ FIELDS = (
     FilterField("without", "image", _without),
     _box_field("size", SIZES),
     _box_field("aspect", ASPECTS, sorts=True),
+    _box_field("angle", {}, sorts=True),  # degrees clockwise, from −45 to 45
     _box_field("centre_x", {}),  # from 0 at the image's left to 1 at its right
     _box_field("centre_y", {}),
     _Crowd("crowd", "object", lambda context: context.index.crowd, facet=("false", "true")),

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..errors import NotFoundError
 from ..geometry.masks import MaskReading, flat_numbers, read_mask
+from ..geometry.rotated import outlines
 from ..storage.cache import digest
 from ..storage.files import change_stamp
 from .index import Index, measure_boxes
@@ -87,10 +88,11 @@ class Predictions(Run):
     segmentations: Mapping[int, msgspec.Raw]  # by number, for those that have one
     keypoints: Mapping[int, msgspec.Raw] = field(default_factory=dict)  # likewise
     only_keypoints: bool = False  # the file has no boxes, so they come from the keypoints
+    corners: NDArray[np.float64] | None = None  # as the index has them
 
     @property
     def nbytes(self) -> int:
-        return 64 * len(self) + sum(
+        return (64 if self.corners is None else 128) * len(self) + sum(
             map(len, [*self.segmentations.values(), *self.keypoints.values()])
         )
 
@@ -111,6 +113,7 @@ class Predictions(Run):
             scores=self.scores[rows],
             boxes_xywh=self.boxes_xywh[rows],
             areas=self.areas[rows],
+            corners=None if self.corners is None else self.corners[rows],
         )
 
     @property
@@ -130,8 +133,10 @@ class Predictions(Run):
     @cached_property
     def only_masks(self) -> bool:
         """Whether the file gives masks without boxes, so that the boxes come from the masks."""
-        return self.has_masks and bool(
-            (self.areas != abs(self.boxes_xywh[:, 2:].prod(axis=1))).any()
+        return (
+            self.has_masks
+            and self.corners is None
+            and bool((self.areas != abs(self.boxes_xywh[:, 2:].prod(axis=1))).any())
         )
 
     def of_item(self, item: int) -> Rows:
@@ -148,7 +153,12 @@ class Predictions(Run):
 
     def measured(self, key: str) -> NDArray[np.float64]:
         """Return for each prediction the value of a field about boxes; see `measure_boxes`."""
-        return measure_boxes(key, self.boxes_xywh, self.areas, self.index.sizes_wh, self.items)
+        sizes_wh = self.index.sizes_wh
+        return measure_boxes(key, self.boxes_xywh, self.areas, sizes_wh, self.items, self.corners)
+
+    def outlines(self, rows: Rows) -> NDArray[np.float64]:
+        """Return the (N, 4, 2) corners of some predictions' boxes, be they rotated or upright."""
+        return outlines(self.boxes_xywh[rows], None if self.corners is None else self.corners[rows])
 
     def read_mask(self, row: int) -> MaskReading:
         size_wh = self.index.size_wh(int(self.items[row]))

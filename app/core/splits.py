@@ -91,6 +91,7 @@ class Objects:
     lines: Rows | None = None  # from 1, in their item's `annotation_file`
     ids: pa.Array | None = None  # to go by, where `source_ids` need only differ within an image
     pose_records: Rows | None = None  # that hold keypoints from another file; -1 for none
+    corners: NDArray[np.float64] | None = None  # (N, 4, 2), if any box is rotated; NaN for the rest
 
     @classmethod
     def none(cls) -> "Objects":

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ..words import readable
 from .box_checks import check_boxes
-from .index import Origin, whole
+from .index import Origin, corners_column, whole
 from .splits import Category, Finding, Rejection, Rows, Severity, Split
 
 ITEM_DETAILS = {
@@ -162,6 +162,7 @@ def _object_columns(split: Split, category_rows: Rows, first_item: int) -> dict[
         "record": objects.records,
         "line": absent if objects.lines is None else objects.lines,
         "pose_record": absent if poses is None else _rows_or_null(poses),
+        **({} if objects.corners is None else {"corners": corners_column(objects.corners)}),
     }
 
 

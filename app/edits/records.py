@@ -13,7 +13,7 @@ from .state import State
 
 Record = dict[str, Any]
 # These say the box or the label in the source's own way, and no longer hold.
-_OLD_SHAPE = ("text", "polygon", "bbox_mode")
+_OLD_SHAPE = ("text", "polygon", "bbox_mode", "robndbox")
 _OLD_LABEL = ("text", "label", "fine_label", "coarse_label")
 
 
@@ -67,6 +67,7 @@ class EditedRecords(RecordStore):
             else:
                 record |= {"bbox": shape.box, "area": shape.area}
             members = {"segmentation": shape.segmentation, "keypoints": shape.keypoints}
+            members["corners"] = shape.corners
             record |= {key: value for key, value in members.items() if value is not None}
 
         category = state.object_categories[row]

@@ -44,7 +44,9 @@ class Step(Struct, omit_defaults=True):
     name: Name | None = None  # of the split, or the category's new one
     boxes: list[Box] = []  # for each target. Those of `add` are images
     only_box: bool = False  # masks and keypoints stay where they are
-    members: list[dict[str, Any]] = []  # for each target: its new `segmentation` and `keypoints`
+    members: list[
+        dict[str, Any]
+    ] = []  # for each target: any `segmentation`, `keypoints`, `corners`
     ids: list[str] = []  # of the objects that are added
 
 

@@ -1,15 +1,16 @@
 """An object's box, with the mask and the keypoints that go with it when it is moved or clipped."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from ..core.index import Index
+from ..core.index import Index, corners_at
 from ..core.records import keypoints_of, segmentation_of
 from ..geometry.clipping import clip_polygon
 from ..geometry.masks import Mask, flat_numbers, polygons_of, read_mask, segmentation_area
+from ..geometry.rotated import areas_of, clip_corners, refitted
 from .schema import Box
 
 Size = tuple[int, int]  # an image's width and height
@@ -25,6 +26,7 @@ class Shape:
     segmentation: Any = None
     keypoints: Any = None
     area: float = 0
+    corners: list[float] | None = None  # x and y of each, if the box is rotated
 
     @classmethod
     def of(cls, index: Index, row: int) -> "Shape":
@@ -35,15 +37,28 @@ class Shape:
         if is_panoptic and not segmentation and (mask := index.read_mask(row).mask):
             segmentation = mask.rle
         keypoints = keypoints_of(index.record(record if pose is None else pose))
-        return cls(tuple(index.boxes_xywh[row].tolist()), segmentation, keypoints)
+        box = tuple(index.boxes_xywh[row].tolist())
+        return cls(box, segmentation, keypoints, corners=corners_at(index.corners, row))
 
 
 def measured(shape: Shape, size_wh: Size) -> Shape:
     """Give a shape the area of its mask, or else of its box."""
     area = shape.segmentation and segmentation_area(shape.segmentation, *size_wh[::-1])
-    return Shape(
-        shape.box, shape.segmentation, shape.keypoints, area or shape.box[2] * shape.box[3]
-    )
+    if shape.corners and not area:
+        area = float(areas_of(np.reshape(shape.corners, (4, 2))))
+    return replace(shape, area=area or shape.box[2] * shape.box[3])
+
+
+def with_box(shape: Shape, box: Box) -> Shape:
+    """Change only the box. A rotated one is shifted and stretched to fit into this one."""
+    corners = shape.corners and refitted(np.reshape(shape.corners, (4, 2)), np.array(box))
+    return replace(shape, box=box, corners=None if corners is None else np.ravel(corners).tolist())
+
+
+def with_corners(shape: Shape, corners: list[float], size_wh: Size) -> Shape:
+    """Give a shape a rotated box, clipped to its image, and the upright box around that."""
+    inside = clip_corners(np.reshape(corners, (4, 2)), size_wh)
+    return replace(shape, box=_box_around([inside]), corners=inside.ravel().tolist())
 
 
 def clip_box(box: Box, size_wh: Size) -> Box | None:
@@ -78,7 +93,12 @@ def clipped(shape: Shape, size_wh: Size) -> Shape | None:
     if (points := _points(keypoints)) is not None:
         points[((points[:, :2] < 0) | (points[:, :2] > size_wh)).any(axis=1)] = 0
         keypoints = _listed(points)
-    return Shape(box, segmentation, keypoints)
+    inside = Shape(box, segmentation, keypoints)
+    if not shape.corners:
+        return inside
+    if not clip_polygon(np.reshape(shape.corners, (4, 2)).tolist(), *size_wh):
+        return None
+    return with_corners(inside, shape.corners, size_wh)
 
 
 def moved(shape: Shape, box: Box, size_wh: Size) -> Shape:
@@ -86,7 +106,7 @@ def moved(shape: Shape, box: Box, size_wh: Size) -> Shape:
     old, new = np.array(shape.box), np.array(box)
     segmentation, keypoints = shape.segmentation, shape.keypoints
     if not (old[2:] > 0).all():
-        return Shape(box, segmentation, keypoints)
+        return with_box(shape, box)
     scale = new[2:] / old[2:]
     shift = new[:2] - old[:2] * scale
     if parts := polygons_of(segmentation):
@@ -104,7 +124,7 @@ def moved(shape: Shape, box: Box, size_wh: Size) -> Shape:
         is_labelled = points[:, 2] > 0
         points[is_labelled, :2] = points[is_labelled, :2] * scale + shift
         keypoints = _listed(points)
-    return Shape(box, segmentation, keypoints)
+    return replace(with_box(shape, box), segmentation=segmentation, keypoints=keypoints)
 
 
 def _box_around(parts: list[Any]) -> Box:

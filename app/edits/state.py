@@ -12,7 +12,7 @@ import numpy as np
 from ..core.index import Edited, Index
 from ..core.splits import RowMask, Rows
 from .schema import CategoryKey, Step
-from .shapes import Shape, clipped, measured, moved
+from .shapes import Shape, clipped, measured, moved, with_box, with_corners
 from .targets import ADDED, CONFLICT
 
 GONE = -1  # in place of the category that another is merged into
@@ -167,8 +167,9 @@ class State:
         for place, item, row in np.stack([places, items, rows], 1).tolist():
             self.added.append(Added(step.ids[place], item, category))
             self.added_rows[step.ids[place]] = row
-            shape = _with_members(Shape(step.boxes[place]), step, place)
-            self.shapes[row] = measured(shape, self.source.size_wh(item))
+            size_wh = self.source.size_wh(item)
+            shape = _with_members(Shape(step.boxes[place]), step, place, size_wh)
+            self.shapes[row] = measured(shape, size_wh)
         self.object_categories = np.append(
             self.object_categories, np.full(len(rows), category, "i4")
         )
@@ -181,15 +182,17 @@ class State:
             new, mark = clipped(old, size_wh), Edited.CLIPPED
         else:
             box, mark = step.boxes[place], Edited.MOVED
-            new = replace(old, box=box) if step.only_box else moved(old, box, size_wh)
-            new = _with_members(new, step, place)
+            new = with_box(old, box) if step.only_box else moved(old, box, size_wh)
+            new = _with_members(new, step, place, size_wh)
         self.object_edits[row] |= np.uint8(mark if new else Edited.REMOVED)
         if new:
             self.shapes[row] = measured(new, size_wh)
 
 
-def _with_members(shape: Shape, step: Step, place: int) -> Shape:
+def _with_members(shape: Shape, step: Step, place: int, size_wh: tuple[int, int]) -> Shape:
     members = step.members[place] if step.members else {}
+    if corners := members.get("corners"):
+        shape = with_corners(shape, corners, size_wh)
     return replace(
         shape,
         segmentation=members.get("segmentation", shape.segmentation),

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..checks.listings import are_apart
-from ..core.index import Edited, Index, Origin, whole
+from ..core.index import Edited, Index, Origin, corners_column, whole
 from ..core.splits import Rows
 from .findings import with_remaining_findings
 from .records import EditedRecords, Record, plain_id
@@ -173,6 +173,10 @@ def _object_columns(
     if shapes:
         columns["area"] = columns["area"].to_numpy().copy()
         columns["area"][reshaped] = [shape.area for shape in shapes]
+    if shapes and source.corners is not None:
+        corners = source.corners.take(rows, axis=0, mode="clip")
+        corners[reshaped] = np.reshape([own.corners or [np.nan] * 8 for own in shapes], (-1, 4, 2))
+        columns["corners"] = corners_column(corners)
     columns["bbox"] = pa.FixedSizeListArray.from_arrays(boxes.ravel(), 4)
 
     columns["record"] = columns["record"].to_numpy().copy()

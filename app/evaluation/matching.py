@@ -21,6 +21,7 @@ from ..core.splits import Finding, RowMask, Rows
 from ..errors import QueryError
 from ..geometry.boxes import to_polygon
 from ..geometry.masks import Mask, MaskReading, coco_iou, read_mask
+from ..geometry.rotated import outlines, rotated_iou
 from ..progress import Progress, tracked
 from ..words import counted
 from .keypoints import Poses
@@ -51,7 +52,7 @@ class Overlaps:
         self.evaluated_objects: RowMask = predictions.covered[self.index.object_items] & has_box
         self.findings: list[Finding] = []
         self.nbytes = self.protocol.nbytes
-        # (N, 4) boxes as xywh, or else (N,) `Mask`s.
+        # (N, 4) boxes as xywh, (N, 4, 2) corners, or (N,) `Mask`s.
         self._predicted: NDArray[Any] = predictions.boxes_xywh
         self._ground_truth: NDArray[Any] = self.index.boxes_xywh
         self._poses: Poses | None = None
@@ -59,6 +60,10 @@ class Overlaps:
             self._use_masks(progress)
         elif overlap == "keypoints":
             self._use_keypoints(progress)
+        elif predictions.corners is not None and self.index.has_rotated_boxes:
+            self._predicted = outlines(predictions.boxes_xywh, predictions.corners)
+            self._ground_truth = outlines(self.index.boxes_xywh, self.index.corners)
+            self.nbytes += self._predicted.nbytes + self._ground_truth.nbytes
         self.prediction_rows, self.object_rows, self.ious = self._find_pairs(progress)
         categories = self.index.object_categories[self.object_rows]
         self.same_category = predictions.categories[self.prediction_rows] == categories
@@ -136,13 +141,12 @@ class Overlaps:
         """Return (predictions, objects) IoUs. With a crowd, it is the prediction's share in it."""
         if self._poses:
             return self._poses.oks(rows, objects)
-        shapes, truth = map(_for_pycocotools, (self._predicted[rows], self._ground_truth[objects]))
-        return coco_iou(shapes, truth, self.index.crowd[objects])
+        return _ious(self._predicted[rows], self._ground_truth[objects], self.index.crowd[objects])
 
     def ious_among(self, rows: Rows) -> NDArray[np.float64]:
         """Return the (N, N) IoUs of some predictions with each other."""
-        shapes = _for_pycocotools(self._predicted[rows])
-        return coco_iou(shapes, shapes)
+        shapes = self._predicted[rows]
+        return _ious(shapes, shapes, np.zeros(len(rows), np.bool_))
 
     def candidates(self, protocol: Protocol) -> Rows:
         """Return the pairs that can be matches under a protocol, in the order of choosing."""
@@ -220,6 +224,12 @@ def _image_order(index: Index) -> Rows:
         width = max(map(len, ids))
         ids = [own.zfill(width) for own in ids]
     return np.argsort(sorted(range(len(ids)), key=ids.__getitem__))
+
+
+def _ious(shapes: NDArray[Any], others: NDArray[Any], crowd: RowMask) -> NDArray[np.float64]:
+    if shapes.ndim == 3:
+        return rotated_iou(shapes[:, None], others, crowd)
+    return coco_iou(_for_pycocotools(shapes), _for_pycocotools(others), crowd)
 
 
 def _for_pycocotools(shapes: NDArray[Any]) -> Any:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from ..core.index import corners_at, corners_column
 from ..core.predictions import CHANGES, FALSE_POSITIVES, OUTCOMES, UNDER_SCORE, Matches
 from ..core.query import Query
 from ..core.selection import Selection
@@ -34,6 +35,7 @@ class Prediction:
     mask: Mask | None  # only where masks are compared
     keypoints: list[list[float]] | None = None  # x and y, only where keypoints are compared
     is_new: bool = False  # a false positive that the baseline does not make
+    corners: list[float] | None = None  # x and y of each, if the box is rotated
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,8 @@ def outcome_table(matches: Matches, rows: Rows) -> pa.Table:
         "object_id": index.objects["id"].take(pa.array(objects, mask=objects < 0)),
         "iou": pa.array(matches.ious[rows], mask=objects < 0),
     }
+    if own.corners is not None:
+        columns["corners"] = corners_column(own.corners[rows])
     return pa.table(columns)
 
 
@@ -157,6 +161,7 @@ def prediction_view(selection: Selection, row: int) -> Prediction:
         mask=predictions.read_mask(row).mask if overlap == "mask" else None,
         keypoints=None if points is None else points.tolist(),
         is_new=has_baseline and bool(changes_of(selection.context).new_false[row]),
+        corners=corners_at(predictions.corners, row),
     )
 
 

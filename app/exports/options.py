@@ -14,7 +14,7 @@ from ..render.overlay import Layer
 from .files import Member, Writer
 
 FORMATS = ("coco", "yolo", "voc", "folders")  # each is a module of `convert`
-TASKS = ("detect", "segment", "pose")  # as Ultralytics names them
+TASKS = ("detect", "segment", "pose", "obb")  # as Ultralytics names them
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -153,7 +153,9 @@ class _Painter:
     def _box_and_tag(self, row: int) -> tuple[NDArray[np.float64], str]:
         own = self._selection.matches.predictions
         name = self._index.category_names[own.categories[row]]
-        return own.boxes_xywh[row], f"{name} {own.scores[row]:.2f}" if own.has_scores else name
+        return own.outlines(np.array([row]))[
+            0
+        ], f"{name} {own.scores[row]:.2f}" if own.has_scores else name
 
     def _image(self, item: int) -> Cell:
         index, render = self._index, self._whole(item, RenderOptions())
@@ -178,7 +180,7 @@ class _Painter:
 
     def _crop(self, row: int) -> Cell:
         index, item = self._index, int(self._index.object_items[row])
-        w, h = index.boxes_xywh[row, 2:]
+        [(w, h)] = index.sides_wh(np.array([row]))
         detail = "no box" if np.isnan(w) else f"{pixel_size(w, h).replace('×', ' x ')} px"
         if self._is_audited:
             outcomes = audit_of(self._selection.workspace).outcomes
@@ -191,10 +193,10 @@ class _Painter:
         return self._cell(item, crop_window(index, row), render, caption, detail)
 
     def _false_positive(self, row: int) -> Cell:
-        matches, (box, caption) = self._selection.matches, self._box_and_tag(row)
+        matches, (corners, caption) = self._selection.matches, self._box_and_tag(row)
         item = int(matches.predictions.items[row])
-        window = window_around(self._index, item, box)
-        render = RenderOptions(only=set(), false_positives=[(box, "")])
+        window = window_around(self._index, item, matches.predictions.boxes_xywh[row])
+        render = RenderOptions(only=set(), false_positives=[(corners, "")])
         return self._cell(item, window, render, caption, OUTCOMES[matches.outcomes[row]])
 
     def _cell(self, item: int, window: Window, render: RenderOptions, *captions: str) -> Cell:

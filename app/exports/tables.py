@@ -23,6 +23,7 @@ from ..evaluation.classifiers.view import run_columns
 from ..evaluation.view import outcome_table
 from ..formats.export_names import without_local_paths, without_paths
 from ..geometry.iou import Floats
+from ..geometry.rotated import Doubles, sides_and_angles
 from ..progress import Progress
 from ..saved.fingerprints import NOWHERE
 from ..saved.flags import flagged_if_readable
@@ -104,6 +105,7 @@ def _objects(selection: Selection, audited: bool) -> _Columns:
     columns = {
         **_columns_of(index.objects.select(["id", "source_id"]).take(rows)),
         **_boxes(index, items, index.object_categories[rows], index.boxes_xywh[rows]),
+        **(_corners(index.outlines(rows)) if index.has_rotated_boxes else {}),
         "area": pa.array(index.areas[rows], from_pandas=True),
         "size": _take(pa.array(list(SIZES)), size_classes(index.areas[rows])),
         "crowd": index.crowd[rows],
@@ -126,12 +128,14 @@ def _predictions(selection: Selection) -> _Columns:
     items = np.concatenate([own.items[rows], index.object_items[missed]])
     categories = np.concatenate([own.categories[rows], index.object_categories[missed]])
     boxes_xywh = np.concatenate([own.boxes_xywh[rows], index.boxes_xywh[missed]])
+    rotated = own.corners is not None or index.has_rotated_boxes
     listed = _take(outcome_table(matches, rows), np.r_[: len(rows), np.full(len(missed), -1)])
     return {
         "id": listed["id"],
         "outcome": listed["outcome"].fill_null("missed"),
         "score": listed["score"] if own.has_scores else pa.nulls(len(listed), pa.float64()),
         **_boxes(index, items, categories, boxes_xywh),
+        **(_corners(np.vstack([own.outlines(rows), index.outlines(missed)])) if rotated else {}),
         "object_id": _take(index.objects["id"], objects),
         "object_category": _take(index.objects["category"], objects),
         "iou": listed["iou"],
@@ -148,6 +152,13 @@ def _boxes(index: Index, items: Rows, categories: Rows, boxes_xywh: Floats) -> _
         | _categories(index, categories)
         | dict(zip(("x", "y", "width", "height"), sides, strict=True))
     )
+
+
+def _corners(corners: Doubles) -> _Columns:
+    """Where any box is rotated, each has its angle and its corners, from `x1` to `y4`."""
+    names = ["angle", *(f"{axis}{k}" for k in "1234" for axis in "xy")]
+    values = sides_and_angles(corners)[:, 2], *corners.reshape(-1, 8).T
+    return {name: pa.array(own, from_pandas=True) for name, own in zip(names, values, strict=True)}
 
 
 def _of_images(index: Index, items: Rows) -> _Columns:

@@ -18,7 +18,7 @@ from pycocotools import mask as coco_mask
 from ..anchors.audit.analysis import Recipes
 from ..anchors.recipes import with_integers
 from ..anchors.tiling import Tiles, cut
-from ..core.index import Index
+from ..core.index import Index, corners_column
 from ..core.pixel_source import PixelSource
 from ..core.records import RecordStore, RecordWriter, decode_any, segmentation_of
 from ..core.selection import Selection, select
@@ -30,6 +30,7 @@ from ..formats.sidecar_labels.writing import SubsetWriter
 from ..geometry.boxes import to_corners
 from ..geometry.clipping import clip_polygon
 from ..geometry.masks import Mask, polygons_of
+from ..geometry.rotated import areas_of, boxes_around, clip_corners
 from ..progress import Progress, tracked
 from ..storage.decoding import decode_image
 from ..storage.files import ImageFile
@@ -41,6 +42,7 @@ _JPEG = (".jpg", ".jpeg")  # their tiles are JPEGs, and those of other images ar
 _DECIMALS = 4  # of a pixel
 # These members of a record hold only for the whole image: COCO's, YOLO's line, and VOC's tags.
 _UNCUT = {"coco_url", "flickr_url", "segmentation", "text", "bndbox", "polygon", "part", "point"}
+_UNCUT |= {"corners", "robndbox"}
 
 Record = dict[str, Any]
 
@@ -143,6 +145,7 @@ def _objects(index: Index, tiles: Tiles, records: RecordWriter, progress: Progre
     boxes = np.vstack([xyxy[:2], (xyxy[2:] - xyxy[:2]).round(_DECIMALS)]).T
     areas = index.areas[rows] * (boxes[:, 2:] / index.boxes_xywh[rows, 2:]).prod(axis=1)
     numbers = np.full((2, len(parts)), -1)  # of each part's record, and of its joined keypoints'
+    corners = np.full((len(parts) * index.has_rotated_boxes, 4, 2), np.nan)
     by_object = tracked(np.argsort(rows, kind="stable").tolist(), progress, "cutting", every=256)
     for row, own in groupby(by_object, rows.item):
         keys = [key for key in ("record", "pose_record") if index.objects[key][row].is_valid]
@@ -156,6 +159,15 @@ def _objects(index: Index, tiles: Tiles, records: RecordWriter, progress: Progre
             areas[at], tight = changes.pop("area"), changes.pop("bbox", None)
             if tight is not None and not tiles.whole[parts[at]]:
                 boxes[at] = np.round(tight, _DECIMALS)  # around what is left of the mask
+            if index.rotated[row]:
+                uncut, size_wh = (
+                    index.outlines(np.array([row]))[0] - window[:2],
+                    window[2:] - window[:2],
+                )
+                if not clip_polygon(uncut.tolist(), *size_wh.tolist()):
+                    continue
+                corners[at] = clip_corners(uncut, size_wh).round(_DECIMALS)
+                boxes[at], areas[at] = boxes_around(corners[at]), areas_of(corners[at])
             if index.format == "coco":
                 changes |= {"id": at + 1, "image_id": part_tiles.item(at) + 1}
                 changes |= {"area": round(areas.item(at), _DECIMALS)}
@@ -169,6 +181,8 @@ def _objects(index: Index, tiles: Tiles, records: RecordWriter, progress: Progre
     columns = {"tile": part_tiles, "row": rows, "area": areas, "record": numbers[0]}
     columns["source_id"] = np.arange(1, len(rows) + 1).astype(str)
     columns["bbox"] = pa.FixedSizeListArray.from_arrays(boxes.ravel(), 4)
+    if index.has_rotated_boxes:
+        columns["corners"] = corners_column(corners)
     columns["pose_record"] = pa.array(numbers[1], mask=numbers[1] < 0)
     return _changed(index.objects.take(rows), columns).filter(numbers[0] >= 0).combine_chunks()
 

@@ -54,7 +54,7 @@ class Detector:
         own, fixed = self.recipe, self.layout.fixed_wh
         if self.layout.limitation:
             return self.layout.limitation
-        if not recipe.matching.candidates_only:
+        if recipe.matching.rotated or not recipe.matching.candidates_only:
             return f"The assigner {recipe.matching.title} does not use a model's outputs."
         if not self.file:
             return None

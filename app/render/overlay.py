@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..anchors.attached import assign_in
 from ..anchors.heatmap import Scope, best_planes, heatmap
 from ..anchors.recipe import Recipe
 from ..core.box_checks import EDGE_TOLERANCE
+from ..core.splits import Rows
 from ..errors import DatasetError, QueryError, suggest
 from ..geometry.boxes import to_corners
 from ..geometry.iou import Floats
@@ -49,7 +51,7 @@ class RenderOptions:
     trial_xywh: tuple[float, ...] | None = None
     only: Collection[int] | None = None  # the rows of the objects to draw
     faint_others: bool = True  # outline the other objects' boxes faintly
-    false_positives: Sequence[tuple[Floats, str]] = ()  # boxes as xywh, each with its tag
+    false_positives: Sequence[tuple[Floats, str]] = ()  # (4, 2) corners, each with its tag
 
 
 def parse_layers(given: str | Iterable[str]) -> tuple[Layer, ...]:
@@ -122,13 +124,16 @@ class Canvas:
 
         has_box = {row for row in rows if not np.isnan(index.boxes_xywh[row, 0])}
         boxed, others = [row for row in shown if row in has_box], sorted(has_box - {*shown})
-        boxes = self._placed(index.boxes_xywh[boxed])
+        boxes, outlines = (
+            self._placed(index.boxes_xywh[boxed]),
+            index.outlines(np.array(boxed, int)),
+        )
         if "boxes" in layers and options.faint_others:
-            for row, box in zip(others, self._placed(index.boxes_xywh[others]), strict=True):
-                self._outline(box, f"{colour_of[row]}50", 1)
+            for row, corners in zip(others, index.outlines(np.array(others, int)), strict=True):
+                self._draw_box(corners, f"{colour_of[row]}50", 1)
         if "boxes" in layers:
-            for row, box in zip(boxed, boxes, strict=True):
-                self._outline(box, colour_of[row], 3 if row - rows[0] == options.chosen else 2)
+            for row, box, corners in zip(boxed, boxes, outlines, strict=True):
+                self._draw_box(corners, colour_of[row], 3 if row - rows[0] == options.chosen else 2)
                 self._draw_markers(box, colour_of[row])
         for row in shown if "keypoints" in layers else []:
             self._draw_pose(row, colour_of[row])
@@ -136,39 +141,68 @@ class Canvas:
             self._outline(self._placed(np.array([options.trial_xywh]))[0], _LIGHT, 2)
         if "labels" in layers:
             names = [index.category_names[index.object_categories[row]] for row in boxed]
-            draw_labels(self.image, boxes, names, [colour_of[row] for row in boxed])
+            draw_labels(self.image, self._tagged(outlines), names, [colour_of[r] for r in boxed])
 
     def _placed(self, boxes_xywh: Floats) -> Floats:
         """Return (N, 4) boxes of the image as xyxy on the canvas. A side may be negative."""
         corners = to_corners(boxes_xywh.clip(-_FARTHEST, _FARTHEST)).reshape(-1, 2, 2)
         return self._view.place(np.sort(corners, axis=1).reshape(-1, 4))
 
+    def _tagged(self, corners: Floats) -> Floats:
+        """Return the boxes at whose top left tags belong. They begin at the highest corners."""
+        xs, ys = np.moveaxis(corners, 2, 0)
+        left = np.where(ys == ys.min(axis=1, keepdims=True), xs, np.inf).min(axis=1)
+        return self._placed(np.stack([left, ys.min(1), xs.max(1) - left, np.ptp(ys, axis=1)], 1))
+
     def _outline(self, box_xyxy: Floats, colour: str, width: int) -> None:
         left, top, right, bottom = map(round, box_xyxy.tolist())
         corners = left, top, max(left, right - 1), max(top, bottom - 1)
         self._pen.rectangle(corners, None, colour, width)
 
+    def _draw_box(self, corners: Floats, colour: str, width: int) -> None:
+        """Outline a box, rotated or upright, from its (4, 2) corners in the image."""
+        points = self._view.place(np.tile(corners.clip(-_FARTHEST, _FARTHEST), 2))[:, :2]
+        if (points == np.roll(points, 1, axis=0)).any(axis=1).all():
+            self._outline(np.append(points.min(axis=0), points.max(axis=0)), colour, width)
+        else:
+            closed = points[[0, 1, 2, 3, 0, 1]].clip(-_FARTHEST, _FARTHEST) - 0.5
+            self._pen.line(closed.round().ravel().tolist(), colour, width, "curve")
+
     def _draw_false_positives(self) -> None:
         if self._options.false_positives:
-            boxes_xywh, tags = zip(*self._options.false_positives, strict=True)
-            boxes, colour = self._placed(np.array(boxes_xywh)), colours.OUTCOMES["false-positive"]
-            for box in boxes.round().tolist():
-                self._pen.rectangle(box, None, colour, 2)
+            outlines, tags = zip(*self._options.false_positives, strict=True)
+            colour = colours.OUTCOMES["false-positive"]
+            for corners in outlines:
+                self._draw_box(corners, colour, 2)
             if any(tags):
+                boxes = self._tagged(np.array(outlines))
                 draw_labels(self.image, boxes, tags, [colour] * len(tags))
 
     def _draw_mask(self, row: int, colour: str, opacity: float) -> None:
         """Fill an object's mask, or with no opacity, outline it."""
         if not (mask := self._index.read_mask(row).mask):
             return
-        whole = Image.fromarray(mask.decode())
-        pixels = np.asarray(self._view.cut(whole, whole.size, Image.Resampling.NEAREST))
+        x, y, own = mask.cropped()
+        xs, ys = self._sampled
+        left, right = xs.searchsorted((x, x + own.shape[1])).tolist()
+        top, bottom = ys.searchsorted((y, y + own.shape[0])).tolist()
+        if not (pixels := own.take(ys[top:bottom] - y, 0).take(xs[left:right] - x, 1)).size:
+            return
         alpha = pixels * np.uint8(round(255 * opacity))
         if not opacity:
             around = np.pad(pixels, 1)
             inner = around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
             alpha = (pixels & ~inner) * np.uint8(255)
-        self.image.paste(colour, mask=Image.fromarray(alpha))
+        self.image.paste(colour, (left, top, right, bottom), Image.fromarray(alpha))
+
+    @cached_property
+    def _sampled(self) -> list[Rows]:
+        """The image's column for each of the canvas's, and likewise its rows."""
+        window, size_wh = self._view.window, self._view.size_wh
+        return [
+            np.floor(start + (np.arange(count) + 0.5) * side / count).astype(np.int64)
+            for start, side, count in zip(window[:2], window[2:], size_wh, strict=True)
+        ]
 
     def _draw_pose(self, row: int, colour: str) -> None:
         index, points = self._index, self._index.read_keypoints(row).points

@@ -23,7 +23,7 @@ _NOT_KEPT = (*RECIPE_KEYS, "token", "version", "saved")
 def save_view(workspace: Workspace, name: str, note: str, view: str) -> SavedView:
     """Save `view`, which is the query of a page's URL."""
     pairs = parse_qsl(view.removeprefix("?"))
-    recipe, versus = recipes_in(pairs, workspace.format)
+    recipe, versus = recipes_in(pairs, workspace.index)
     rest = urlencode([pair for pair in pairs if pair[0] not in _NOT_KEPT])
     saved = SavedView(
         id="",
@@ -129,7 +129,7 @@ def delete_view(workspace: Workspace, view_id: str) -> Deletion:
 def address_of(saved: SavedView, workspace: Workspace) -> str:
     """Return the query of a view's URL, with each recipe as a preset and its differences."""
     versus = parse_recipe(saved.versus) if saved.versus else None
-    recipes = recipe_pairs(parse_recipe(saved.recipe), versus, workspace.format)
+    recipes = recipe_pairs(parse_recipe(saved.recipe), versus, workspace.index)
     return urlencode(_as_opened(saved, workspace) + recipes, safe=",/=[]")
 
 

@@ -183,8 +183,8 @@ def view_of(selection: Selection) -> tuple[list[tuple[str, str]], bool]:
     pairs = query.pairs()
     if recipes.sizes:
         pairs.append(("sweep", ",".join(map(str, recipes.sizes))))
-    format = None if selection.workspace.attached(Models) else selection.workspace.format
-    pairs += recipe_pairs(recipes.recipe, recipes.versus, format)
+    index = None if selection.workspace.attached(Models) else selection.index
+    pairs += recipe_pairs(recipes.recipe, recipes.versus, index)
     if selection.workspace.attached(Recipes) and selection.workspace.predictions:
         pairs += [] if "recipe" in dict(pairs) else [("recipe", recipes.recipe.preset)]
     return pairs, exact

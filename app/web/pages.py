@@ -92,7 +92,7 @@ def prepare(workspace: Workspace) -> None:
     """Do what the first visit to a dataset would otherwise wait for."""
     for template in ("base.html", "explorer.html"):
         _templates.get_template(template)
-    page_setup(default_preset(workspace.format))
+    page_setup(default_preset(workspace.index))
     _script(assets_version())
     selection_view(select(workspace))
 

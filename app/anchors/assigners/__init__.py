@@ -11,6 +11,7 @@ from .dynamic_k import SimOtaAssigner, SoftLabelAssigner
 from .fcos import FcosAssigner
 from .hungarian import HungarianAssigner
 from .max_iou import MaxIouAssigner
+from .rotated import RotatedTaskAlignedAssigner
 from .task_aligned import TaskAlignedAssigner
 from .yolov5 import Yolov5Assigner
 
@@ -23,6 +24,7 @@ AnyAssigner = (
     | SimOtaAssigner
     | SoftLabelAssigner
     | HungarianAssigner
+    | RotatedTaskAlignedAssigner
 )
 ASSIGNERS: tuple[type[Assigner], ...] = get_args(AnyAssigner)
 

@@ -30,6 +30,8 @@ class AssignerInput:
     size_wh: tuple[int, int]  # of the input, without padding
     outputs: ModelOutputs | None = None
     classes: Indices | None = None  # each box's column of `outputs.scores`
+    # (N, 4, 2) in the image's own pixels, or NaN. They go wherever the box around them is moved.
+    corners: NDArray[np.float64] | None = None
 
     @property
     def grid(self) -> Grid:
@@ -47,6 +49,7 @@ class AssignerInput:
             boxes_xyxy=self.boxes_xyxy[only],
             centred=self.centred[only],
             classes=None if self.classes is None else self.classes[only],
+            corners=None if self.corners is None else self.corners[only],
         )
 
     def without_outputs(self) -> "AssignerInput":
@@ -187,6 +190,7 @@ class Assigner(Struct, frozen=True, forbid_unknown_fields=True, tag_field="rule"
     uses_iou: ClassVar[bool] = False  # if so, each object's best IoU is reported
     uses_shapes: ClassVar[bool] = True  # if not, neither the fixes nor the fit change shapes
     candidates_only: ClassVar[bool] = False  # the model's outputs choose among its positives
+    rotated: ClassVar[bool] = False  # it tests rotated boxes, and not the upright ones around them
 
     def assign(self, inputs: AssignerInput) -> Match:
         """Choose the positives of one image. This dense form is the reference for `kernel`."""

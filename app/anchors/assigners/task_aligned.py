@@ -28,6 +28,11 @@ _HINT = (
 )
 
 
+def in_pixels(side: Any, strides: Sequence[int]) -> Any:
+    """Return a setting as a number, if it names a `Stride`."""
+    return {"first-stride": strides[0], "second-stride": strides[:2][-1]}.get(side, side)
+
+
 class TaskAlignedAssigner(RankingAssigner, frozen=True, tag="inside-box"):
     """Every point inside a box is its candidate. Short sides are enlarged first."""
 
@@ -151,8 +156,7 @@ class TaskAlignedAssigner(RankingAssigner, frozen=True, tag="inside-box"):
         return {name: self.settings(strides)[name] for name in _NEWEST}
 
     def settings(self, strides: Sequence[int]) -> dict[str, Any]:
-        named = {"first-stride": strides[0], "second-stride": strides[:2][-1]}
-        return {name: named.get(side, side) for name, side in asdict(self).items()}
+        return {name: in_pixels(side, strides) for name, side in asdict(self).items()}
 
     def faults(self, strides: Sequence[int]) -> Iterator[str]:
         pixels = self.settings(strides)

@@ -97,7 +97,7 @@ class Recipes:
         A second model is compared under the same recipe, if it can take that and none is given.
         """
         models = workspace.attached(Models)
-        default = models.model.recipe if models else preset(default_preset(workspace.format))
+        default = models.model.recipe if models else preset(default_preset(workspace.index))
         own = workspace.attached(cls) or cls(default)
         if own.versus or not (other := models and models.versus):
             return own

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from ...core.splits import RowMask, Rows
 from ...geometry.iou import Floats, side
+from ..assigners.rotated import RotatedTaskAlignedAssigner, runs_inside
 from ..generator import LevelAxis, check_anchor_count, place_along
 from ..ground_truth import GroundTruthBatch
 from ..input_transform import TransformBatch
 from ..kernel.structs import AXIS, CLAIM, IMAGE, OBJECT, PLANE, Records
 from ..loader import DROP_REASONS, run_steps
 from ..recipe import Recipe
-from ..verdicts import CAUSES, DROPPED, MATCHED
+from ..verdicts import CAUSES, DROPPED, MATCHED, NO_CAUSE, UNREACHABLE, Cause
 from ..why.causes import cause_of_dropping
 from .compiling import kernel_settings, load_kernel
 
@@ -136,6 +137,7 @@ class Targets:
     resized_wh: Rows  # (inputs, 2) without padding
     inputs_wh: NDArray[np.int64]  # the padded sizes that a `Layout` is made for
     input_rows: Rows  # for each input, its row of those
+    corners: NDArray[np.float64] | None = None  # see `AssignerInput`
 
     @cached_property
     def _objects(self) -> Records:
@@ -148,6 +150,8 @@ class Targets:
         self, recipe: Recipe, layout: Layout, only_matched: bool = False
     ) -> tuple[Records, NDArray[np.int32]]:
         """Run the kernel. Return an OBJECT for each box, and its positives on each plane."""
+        if isinstance(recipe.matching, RotatedTaskAlignedAssigner):
+            return self._assign_rotated(recipe.matching, recipe, layout)
         images = np.zeros(len(self.counts), IMAGE)
         images["across"], images["down"] = layout.rows_xy[self.input_rows].T
         images["resized_w"], images["resized_h"] = self.resized_wh.T
@@ -169,6 +173,30 @@ class Targets:
             uses,
             (layout.planes.copy(), *_tables(layout.most_anchors)),
         )
+        return objects, uses
+
+    def _assign_rotated(
+        self, assigner: RotatedTaskAlignedAssigner, recipe: Recipe, layout: Layout
+    ) -> tuple[Records, NDArray[np.int32]]:
+        """Objects share their points, so this needs no kernel: each plane's are counted at once."""
+        objects, axes = self._objects.copy(), layout.axes
+        uses = np.zeros((len(objects), len(layout.planes)), np.int32)
+        rows_xy = layout.rows_xy[self.input_rows].repeat(self.counts, axis=0).T
+        first, last = (
+            (layout.edges[axes["near"] + cell] + layout.edges[axes["far"] + cell]) / np.float32(2)
+            for cell in (0, axes["cells"] - 1)
+        )
+        points = np.stack([first, last, axes["cells"]])
+        rectangles = assigner.tested(self.boxes_xyxy, self.corners, recipe.levels.strides)
+        for plane in range(len(layout.planes)):
+            owners, _, starts, stops = runs_inside(
+                rectangles, *points[:, rows_xy, plane].swapaxes(0, 1)
+            )
+            uses[:, plane] = np.bincount(owners, stops - starts, len(objects))
+        objects["positives"], objects["best"] = uses.sum(axis=1), np.nan
+        has_some = objects["positives"] > 0
+        objects["verdict"] = np.where(has_some, MATCHED, UNREACHABLE)
+        objects["cause"] = np.where(has_some, NO_CAUSE, CAUSES.index(Cause.BETWEEN_GRID_POINTS))
         return objects, uses
 
     def matched(self, recipe: Recipe, layout: Layout) -> RowMask:
@@ -200,6 +228,7 @@ class Chunk:
             batch.transforms.resized_wh,
             transforms.padded_wh,
             rows,
+            None if gt.corners is None else gt.corners[trained],
         )
         return cls(targets, trained, batch.drops)
 

@@ -6,7 +6,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from ...errors import RecipeError
-from ..recipes import Changes, format_changes, parse_changes
+from ..recipes import OBB_PRESET, Changes, format_changes, parse_changes
 from ..tables import Pixels
 from .bases import Folder, yaml_table
 from .draft import Draft, Snippet, show
@@ -36,9 +36,10 @@ def is_arguments(document: dict[Any, Any]) -> bool:
 
 def read_ultralytics(config: Settings, folder: Folder) -> Imported:
     """Ultralytics' models have points in place of anchors, whatever their version."""
-    config.require("task", ["detect", "segment", "pose"], "only upright boxes are assigned")
+    config.require("task", ["detect", "segment", "pose", "obb"], "only boxes are assigned")
     is_model = "head" in config
     name, strides = _traced(config) if is_model else _model_of_run(config, folder)
+    name = OBB_PRESET if config.get("task", str, "") == "obb" else name
     side = training_side(max(config.listed("imgsz", Pixels, 640)), max(strides))
     if "imgsz" not in config:
         config.notes.append(f"imgsz is set outside this file: the default, {side}, is used.")
@@ -65,7 +66,8 @@ def _training(config: Settings) -> Changes:
     config.expect("classes", [], "every category is used; filter by category to leave some out")
     # A run saves every argument, and `rle` came with 8.4.0.
     if "overlap_mask" in config and "rle" not in config:
-        changes["matching.enlarge_under"] = 0
+        is_obb = config.get("task", str, "") == "obb"
+        changes["matching.enlarge_to" if is_obb else "matching.enlarge_under"] = 0
     return changes
 
 
@@ -109,9 +111,13 @@ def write_ultralytics(draft: Draft) -> Snippet:
     strides = take_points(draft)
     finest = strides[0]
     second = strides[1] if len(strides) > 1 else finest
-    draft.settle("matching.enlarge_under", second)
     draft.settle("matching.enlarge_to", second)
-    under = draft.take("matching.enlarge_under", [0, finest])
+    under, weights = second, draft.model.replace("ultralytics-", "") + "n.pt"
+    if draft.model == OBB_PRESET:
+        weights = "yolo11n-obb.pt"
+    else:
+        draft.settle("matching.enlarge_under", second)
+        under = draft.take("matching.enlarge_under", [0, finest])
     if under == 0:
         draft.take("matching.enlarge_to")
     if under != second:
@@ -119,9 +125,7 @@ def write_ultralytics(draft: Draft) -> Snippet:
         draft.notes.append(f"matching.enlarge_under = {show(under)} needs ultralytics {releases}.")
 
     run = parse_changes(draft.origin.config_values)
-    lines, arguments = _model(
-        draft, str(run.get("model", draft.model.replace("ultralytics-", "") + "n.pt"))
-    )
+    lines, arguments = _model(draft, str(run.get("model", weights)))
     arguments |= {"data": run.get("data", "data.yaml"), "imgsz": written_side(draft)}
     for field in _ARGUMENTS:
         value = draft.take(f"augmentation.{field}")
@@ -143,6 +147,7 @@ def _model(draft: Draft, name: str) -> tuple[list[str], dict[str, object]]:
     strides, stock = draft.given["levels.strides"], _STOCK_MODEL.fullmatch(name)
     family, size = (stock["family"], stock["size"] or "n") if stock else ("", "")
     backbone = _BACKBONES.get(family, ()) if stock and stock["variant"] in _STOCK_STRIDES else ()
+    backbone = () if draft.model == OBB_PRESET else backbone  # its head is no Detect
     if not (layers := head_layers(strides, backbone, _BLOCKS.get(family, ""), ["nc"])):
         draft.note_levels("write a model YAML whose Detect has an input for each")
         return [], {"model": "your-model.yaml"}

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ...core.index import Index
 from ...core.splits import Rows
+from ...errors import RecipeError
 from ...progress import Progress
 from ...storage.cores import all_cores
 from ..audit.runs import chunks_of
@@ -104,6 +105,11 @@ class TrainingSet:
 def load_training_set(index: Index, recipe: Recipe, items: Rows, progress: Progress) -> TrainingSet:
     """Run the recipe's loader on the given images, and cut them into its tiles."""
     require_boxes(index)
+    if recipe.matching.rotated:
+        raise RecipeError(
+            "Training with augmentation is not simulated for rotated boxes. The audit of the plain "
+            "images holds; ultralytics-yolo11 simulates the upright boxes around them."
+        )
     parts: list[tuple[_Images, _Objects]] = []
     chunks = chunks_of(index.object_counts[items], _LOADED_AT_ONCE)
     with all_cores() as pool:

@@ -40,6 +40,7 @@ _DAMAGED = (
     tarfile.TarError,
     RuntimeError,
 )
+DOTA_NAME = re.compile(r"(?:^|/)Task1_([^/]+)\.txt$")  # a file for each class
 _JSON_NAME = re.compile(r"\.jsonl?(\.(gz|bz2|xz))?$", re.IGNORECASE)
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*([\[{]|$)")
 _RESULTS_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*\]|(\[\s*)?\{.*"score")', re.DOTALL)
@@ -105,6 +106,7 @@ def _in_file(path: Path, cleanup: ExitStack) -> ResultFiles:
         )
     else:
         is_text = _LABELS_START.match(head) and not _JSON_START.match(head)
+        is_text = is_text or bool(DOTA_NAME.search(path.name))
         return ResultFiles([path], {path.name: file.read_bytes()} if is_text else file)
     _check_count(len(members))
     names = _choose({name: own for name, own in members.items() if _may_hold_results(name)})
@@ -132,6 +134,9 @@ def _choose(members: Mapping[str, _Opener]) -> list[str]:
             texts[path.parent].append(name)
     runs = {PurePosixPath(name).parent for name in found}
     for folder, names in texts.items():
+        if by_class := list(filter(DOTA_NAME.search, names)):
+            found[str(folder)] = by_class
+            continue
         heads = filter(None, (_head(members[name]) for name in names))
         if runs.isdisjoint([folder, folder.parent]) and any(map(_LABELS_START.match, heads)):
             found[str(folder)] = names

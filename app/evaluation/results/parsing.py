@@ -1,6 +1,7 @@
 """Results as their files give them, before they are joined to a dataset's images and categories."""
 
 import re
+from array import array
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -12,12 +13,16 @@ import numpy as np
 from ...core.splits import Finding, Rows
 from ...errors import DatasetError
 from ...formats.text import decode_text, read_json
+from ...geometry.masks import flat_numbers
+from ...geometry.rotated import from_xywhr
 from ...progress import Progress, tracked
 from ...words import counted
+from .files import DOTA_NAME
 
 Id = int | str
 _EXPECTED = 'a JSON list of objects with "image_id", "category_id", "score", and "bbox" or a mask'
 _LINE = '"class x y width height score" in fractions of the image, or a polygon in place of the box'
+_DOTA_LINE = '"image score x1 y1 x2 y2 x3 y3 x4 y4" in pixels'
 _JSON_LINES = re.compile(rb'(\xef\xbb\xbf)?\s*\{[^\n]*"score"[^\n]*\}\s*\n\s*\{')
 _NO_BOX = (np.nan,) * 4
 _MAX_FRACTION = 4  # a box may overhang its image, but a larger value is in pixels
@@ -31,6 +36,7 @@ class Key(NamedTuple):
 
 
 # A result's image and class, as the fields of a `Key`, and its score, box, mask and keypoints.
+# The box is x, y, w, h, or the eight numbers of a rotated box's corners.
 _Record = tuple[Any, Any, float, Sequence[float], Any, Any]
 
 
@@ -41,6 +47,7 @@ class Results:
     in_fractions = False  # of the image, as their boxes and polygons are until it is known
     has_scores = True
     only_keypoints = False  # no result has a box or a mask
+    corners: Any = None  # (N, 4, 2) if any box is rotated, with NaN for the others
 
     def __init__(
         self, records: Iterable[_Record | str], noun: str, remedy: str, images: Iterable[Key] = ()
@@ -52,6 +59,7 @@ class Results:
         # By `numbers`: JSON, or else the (N, 2) points of a polygon in fractions.
         self.segmentations: dict[int, Any] = {}
         self.keypoints: dict[int, Any] = {}  # likewise
+        rotated, corners = array("i"), array("d")  # results' numbers, and eight values for each
 
         def rows() -> Iterator[tuple[object, ...]]:
             nonlocal first_fault
@@ -61,6 +69,10 @@ class Results:
                     first_fault = first_fault or record
                     continue
                 image, label, score, box, segmentation, keypoints = record
+                if len(box) == 8:
+                    rotated.append(number)
+                    corners.extend(box)
+                    box = _NO_BOX
                 if segmentation is not None:
                     self.segmentations[number] = segmentation
                 if keypoints is not None:
@@ -73,6 +85,9 @@ class Results:
         self.images: Rows = table["f1"]  # indices into `image_keys`
         self.classes: Rows = table["f2"]  # indices into `class_keys`
         self.scores, self.boxes_xywh = table["f3"], table["f4"]  # a box that is absent is NaN
+        if rotated:
+            self.corners = np.full((len(table), 4, 2), np.nan)
+            self.corners[np.searchsorted(self.numbers, rotated)] = np.reshape(corners, (-1, 4, 2))
         self.image_keys = list(map(Key._make, image_keys))
         self.class_keys = list(map(Key._make, class_keys))
         self.findings: list[Finding] = []
@@ -95,6 +110,9 @@ class _Result(msgspec.Struct, gc=False):
     category_id: Id | None = None
     category_name: Id | None = None  # SAHI adds it
     bbox: list[float] | None = None
+    poly: list[float] | None = None  # Ultralytics' rotated box, as corners
+    rbox: list[float] | None = None  # and as its centre, sides and radians
+    corners: Any = None  # as we export them
     segmentation: msgspec.Raw = msgspec.Raw()
     keypoints: msgspec.Raw = msgspec.Raw()
 
@@ -103,6 +121,21 @@ class _Result(msgspec.Struct, gc=False):
             raise ValueError("Object missing required field `image_id`")
         if self.category_id is None and self.category_name is None:
             raise ValueError("Object missing required field `category_id`")
+
+    @property
+    def box(self) -> Sequence[float]:
+        if self.poly and len(self.poly) == 8:
+            return self.poly
+        if self.rbox and len(self.rbox) == 5:
+            with np.errstate(all="ignore"):
+                return list(from_xywhr(np.array([self.rbox])).ravel())
+        if (
+            self.corners
+            and (corners := flat_numbers(self.corners)) is not None
+            and len(corners) == 8
+        ):
+            return list(corners)
+        return self.bbox if self.bbox and len(self.bbox) == 4 else _NO_BOX
 
 
 class _Document(msgspec.Struct):
@@ -127,10 +160,9 @@ def parse_json(file: Path, progress: Progress) -> Results:
             return f"number {number}, counting from 0 ({error})"
         name = names.get(own.category_id) if own.category_name is None else str(own.category_name)
         image = own.image_id, own.file_name or file_names.get(own.image_id)
-        box = own.bbox if own.bbox and len(own.bbox) == 4 else _NO_BOX
         mask = own.segmentation if len(own.segmentation) > len("null") else None
         pose = own.keypoints if len(own.keypoints) > len("null") else None
-        return image, (own.category_id, name), own.score, box, mask, pose
+        return image, (own.category_id, name), own.score, own.box, mask, pose
 
     numbers = tracked(range(len(raws)), progress, "reading predictions", 8192)
     return Results(map(record, numbers), "record", f"A results file is {_EXPECTED}.")
@@ -158,8 +190,16 @@ def _by_id(records: object, key: str) -> dict[object, str]:
     }
 
 
-def parse_texts(texts: Mapping[str, bytes], poses: Collection[int], progress: Progress) -> Results:
-    """Read YOLO's `save_txt` files. `poses` has the numbers of keypoints that a pose may have."""
+def parse_texts(
+    texts: Mapping[str, bytes], poses: Collection[int], obb: bool, progress: Progress
+) -> Results:
+    """Read YOLO's `save_txt` files, or DOTA's files for each class.
+
+    `poses` has the numbers of keypoints that a pose may have. With `obb`, four points are the
+    corners of a rotated box.
+    """
+    if all(map(DOTA_NAME.search, texts)):
+        return Results(_dota_records(texts, progress), "line", f"A line is {_DOTA_LINE}.")
     sample = chain.from_iterable(map(_lines, list(texts.values())[:: len(texts) // 200 + 1]))
     pose_values, has_score, has_track = _layout([own for _, own in sample if len(own) >= 5], poses)
     images = {name: Key(None, PurePosixPath(name).stem) for name in texts}
@@ -176,6 +216,8 @@ def parse_texts(texts: Mapping[str, bytes], poses: Collection[int], progress: Pr
         if len(shape) == 4:
             x, y, width, height = shape
             points, box = None, [x - width / 2, y - height / 2, width, height]
+        elif obb and len(shape) == 8:
+            points, box = None, shape
         else:
             points = np.reshape(shape, (-1, 2))
             box = [*points.min(axis=0), *np.ptp(points, axis=0)]
@@ -195,6 +237,21 @@ def parse_texts(texts: Mapping[str, bytes], poses: Collection[int], progress: Pr
     results.is_text = results.in_fractions = True
     results.has_scores = has_score
     return results
+
+
+def _dota_records(texts: Mapping[str, bytes], progress: Progress) -> Iterator[_Record | str]:
+    for name in tracked(texts, progress, "reading predictions"):
+        label = None, DOTA_NAME.split(name)[1]
+        for line, text in enumerate(texts[name].decode("utf-8-sig", "replace").splitlines(), 1):
+            if words := text.split():
+                try:
+                    score, *corners = map(float, words[1:])
+                except ValueError:
+                    corners = []
+                if len(corners) == 8:
+                    yield (None, words[0]), label, score, corners, None, None
+                else:
+                    yield f"line {line} of {name}, which is not a name and nine numbers"
 
 
 def _lines(content: bytes) -> Iterator[tuple[int, list[float]]]:

@@ -19,6 +19,7 @@ from ...core.splits import Finding, Rows
 from ...errors import DatasetError, suggest
 from ...formats.opening import url_or_path
 from ...geometry.boxes import MAX_BOX_VALUE
+from ...geometry.rotated import areas_of, boxes_around
 from ...progress import Progress, no_progress, tracked
 from ...storage.files import local_path, mirrors_of, restore_urls
 from ...storage.urls import Location, Url
@@ -125,7 +126,7 @@ def _read(
         version, key = results_version(index, sources, classes), found.checksum()
         if isinstance(content, dict):
             poses = {len(own) for own in index.keypoint_names if own} or {_COCO_KEYPOINTS}
-            results = parse_texts(content, poses, progress)
+            results = parse_texts(content, poses, index.has_rotated_boxes, progress)
         else:
             try:
                 results = parse_json(content, progress)
@@ -160,6 +161,7 @@ def _read(
         segmentations=results.segmentations,
         keypoints=results.keypoints,
         only_keypoints=results.only_keypoints,
+        corners=None if results.corners is None else results.corners[rows],
         findings=results.findings,
     )
     return replace(read, findings=[*results.findings, *_warnings(read)])
@@ -173,10 +175,12 @@ def _measure(
     As in COCOeval, an area is the box's if a box is given, or else the mask's, or else that of
     the box around the keypoints.
     """
-    boxes = results.boxes_xywh
+    boxes, corners = results.boxes_xywh, results.corners
     if results.in_fractions:
         results.in_fractions = False
         boxes *= np.tile(index.sizes_wh[items], 2)
+        if corners is not None:
+            corners *= index.sizes_wh[items, None]
 
         def in_pixels(number: int, points: NDArray[np.float64]) -> NDArray[np.float64]:
             size_wh = index.sizes_wh[items[np.searchsorted(results.numbers, np.int32(number))]]
@@ -190,6 +194,12 @@ def _measure(
             results.keypoints[number] = msgspec.Raw(msgspec.json.encode(pose))
     with np.errstate(all="ignore"):
         areas: NDArray[np.float64] = abs(boxes[:, 2] * boxes[:, 3])
+        if corners is not None:
+            rotated = ~np.isnan(corners[:, 0, 0])
+            boxes[rotated], areas[rotated] = (
+                boxes_around(corners[rotated]),
+                areas_of(corners[rotated]),
+            )
     if results.keypoints and index.has_keypoints and not results.segmentations:
         results.only_keypoints = bool(np.isnan(boxes).all())
     boxless = np.flatnonzero((items >= 0) & np.isnan(boxes).all(axis=1))
@@ -236,6 +246,10 @@ def _warnings(read: Predictions) -> Iterator[Finding]:
             "objects count as missed, as in COCOeval. If the model saw only some, filter to those."
         )
         yield Finding("few-images-predicted", "warning", message)
+    if len(read) and (read.corners is not None) != read.index.has_rotated_boxes:
+        which = "dataset has" if read.corners is None else "predictions have"
+        message = f"Only the {which} rotated boxes, so the upright boxes around them are compared."
+        yield Finding("upright-boxes-compared", "warning", message)
     if not read.has_scores:
         message = "The lines have no scores, so there is no mAP. Save them with save_conf=True."
         yield Finding("no-scores", "warning", message)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...anchors.recipes import with_integers
-from ...core.index import column
+from ...core.index import column, corners_at
 from ...core.records import decode_any
 from ...core.source import Subset
 from ...core.splits import Rows
@@ -67,6 +67,17 @@ def as_folder(job: Conversion) -> Subset:
             if each.image:
                 job.files[f"{folder}/{name}"] = each.image
     return Subset(job.files, job.notes)
+
+
+def _set_corners(record: Record, corners: list[float] | None) -> None:
+    """CVAT's `rotation` goes, since it would turn `bbox`, which is now the box around them."""
+    record.pop("corners", None)
+    if corners:
+        record["corners"] = corners
+        given = record.get("attributes")
+        given = decode_any(given) if isinstance(given, msgspec.Raw) else given
+        if isinstance(given, dict) and given.pop("rotation", None):
+            record["attributes"] = given
 
 
 class _Document:
@@ -206,6 +217,8 @@ class _Document:
             record["id"], record["image_id"] = self.object_ids.item(at), self.image_ids.item(item)
             record["category_id"] = category_ids[index.object_categories.item(row)]
             record["bbox"], record["area"] = box, area if area == area else abs(box[2] * box[3])
+            if index.has_rotated_boxes:
+                _set_corners(record, corners_at(index.corners, row))
             record["iscrowd"] = int(index.crowd.item(row))
             if index.ignore.item(row) or "ignore" in record:
                 record["ignore"] = int(index.ignore.item(row))

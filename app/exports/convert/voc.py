@@ -8,12 +8,15 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import numpy as np
 
 from ...attributes.columns import as_text
+from ...core.index import corners_at
 from ...core.records import decode_any
 from ...core.source import Subset
 from ...formats.classification.folder_layout import CLASS_LIST
 from ...formats.export_names import without_paths
 from ...formats.sidecar_labels.writing import SelectedImage
+from ...formats.voc.document import ROTATED_BOX, listed_attributes
 from ...formats.voc.writer import lay_out
+from ...geometry.rotated import from_xywhr, to_xywhr
 from .conversion import Conversion, lines
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -29,7 +32,7 @@ def as_folder(job: Conversion) -> Subset:
     boxes[:, :2] = np.minimum(boxes[:, :2], job.index.sizes_wh[index.object_items] - 1) + 1
     boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2])
     rounded = abs(boxes - (1, 1, 0, 0) - exact).max(axis=1) > 0.01
-    job.count(rounded, "object", "The box is rounded to whole pixels for {}.")
+    job.count(rounded & ~index.rotated, "object", "The box is rounded to whole pixels for {}.")
     job.count(index.crowd, "object", "Marked as difficult, since VOC has no crowds: {}.")
     job.note_lost("VOC", *([] if is_voc else ["masks", "keypoints", "scores"]))
     if not is_voc or index.categories["class_index"].null_count < len(index.categories):
@@ -53,8 +56,12 @@ def as_folder(job: Conversion) -> Subset:
             record["name"] = index.category_names[index.object_categories[row]]
             record["difficult"] = int(index.ignore[row] or index.crowd[row])
             record["bndbox"] = dict(zip(("xmin", "ymin", "xmax", "ymax"), boxes[row], strict=True))
+            if corners := corners_at(index.corners, row):
+                _set_corners(record, corners)
+                own.pop("rotation", None)
             record.pop("polygon", None)
-            for points in record.pop("segmentation", None) or ():
+            mask = record.pop("segmentation", None)
+            for points in mask if isinstance(mask, list) else ():
                 record["polygon"] = {f"{'xy'[k % 2]}{k // 2 + 1}": v for k, v in enumerate(points)}
             _add(root, {"object": _with_attributes(record, own)})
         indent(root)
@@ -64,6 +71,19 @@ def as_folder(job: Conversion) -> Subset:
     if job.request.for_trainer and not any(name.startswith("ImageSets/") for name in job.files):
         job.notes.append("There is no split, so ImageSets has no list. Ask for a val split.")
     return subset
+
+
+def _set_corners(record: dict[str, Any], corners: list[float]) -> None:
+    """Write roLabelImg's `<robndbox>`, and the corners themselves if it does not give them.
+
+    CVAT's rotation goes, since it would turn `<bndbox>`, which is now the box around them.
+    """
+    box = to_xywhr(np.reshape(corners, (1, 4, 2)))
+    box[:, 4] %= 2 * np.pi
+    record |= {"type": "robndbox", "robndbox": dict(zip(ROTATED_BOX, box[0], strict=True))}
+    record["corners"] = [] if np.allclose(from_xywhr(box).ravel(), corners, 0, 1e-3) else corners
+    if isinstance(listed := record.get("attributes"), dict):
+        listed["attribute"] = [e for e in listed_attributes(record) if e.get("name") != "rotation"]
 
 
 def _with_attributes(record: dict[str, Any], attributes: Mapping[str, Any]) -> dict[str, Any]:

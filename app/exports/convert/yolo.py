@@ -1,4 +1,4 @@
-"""To Ultralytics' format: boxes, polygons or poses."""
+"""To Ultralytics' format: boxes, rotated boxes, polygons or poses."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,12 +15,14 @@ from ...formats.sidecar_labels.writing import SelectedImage
 from ...formats.yolo.config import USUAL_SPLITS
 from ...formats.yolo.trainers import MIN_SIDE
 from ...formats.yolo.writer import lay_out
+from ...geometry.rotated import clip_corners
 from .conversion import Conversion
 from .images import USUAL_TYPES
 from .shapes import Points, outline
 
 _DECIMALS = 7
 _CORNERS = [[0, 1], [2, 1], [2, 3], [0, 3]]  # of xyxy
+_UNTURNED = "Only the tasks obb and segment keep a turn, so the upright box stands in for {}."
 _SIDE = re.compile(r"left|right|(?<![a-z])[lr](?![a-z])")
 _OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 
@@ -46,6 +48,10 @@ def as_folder(job: Conversion) -> Subset:
         settings |= _pose_settings(job, {int(numbers[row]): row for row in np.flatnonzero(posed)})
     elif task == "segment":
         _note_polygons(job)
+    elif task != "obb":
+        job.count(index.rotated, "rotated box", _UNTURNED)
+    if task == "obb" or (task == "segment" and index.has_rotated_boxes):
+        settings["task"] = task  # since a line of four points could be either
     # A line with a score is a prediction, which Ultralytics refuses as a label.
     keeps_scores = not job.request.for_trainer
     lost = [kind for kind, own in (("masks", "segment"), ("keypoints", "pose")) if own != task]
@@ -59,11 +65,14 @@ def as_folder(job: Conversion) -> Subset:
         rows, size_wh = image.objects, job.index.sizes_wh[image.row]
         own = boxes[rows] / np.tile(size_wh, 2)
         centred = np.hstack([(own[:, :2] + own[:, 2:]) / 2, own[:, 2:] - own[:, :2]])
+        corners = own[:, _CORNERS]
+        if (rotated := index.rotated[rows]).any():
+            corners[rotated] = clip_corners(index.outlines(rows[rotated]), size_wh) / size_wh
         for at, row in enumerate(rows.tolist()):
-            values = centred[at]
+            values = corners[at] if task == "obb" else centred[at]
             if task == "segment":
                 points = outline(index, row, index.record(records[row]), size_wh)
-                values = own[at][_CORNERS] if points is None else (points / size_wh).clip(0, 1)
+                values = corners[at] if points is None else (points / size_wh).clip(0, 1)
             elif task == "pose":
                 values = np.append(values, _pose(job, row, *settings["kpt_shape"]))
             if keeps_scores and job.shapes.scored[row]:
@@ -76,12 +85,14 @@ def as_folder(job: Conversion) -> Subset:
 
 
 def _likeliest_task(job: Conversion) -> str:
-    """The task whose labels most objects have. A detector can be trained on all three."""
+    """The task whose labels most objects have. A detector can be trained on any of them."""
     rows = job.objects
     posed = np.array(list(map(bool, job.index.keypoint_names)))[job.index.object_categories[rows]]
     if posed.all() and (job.shapes.posed[rows].any() or job.request.declared.get("kpt_shape")):
         return "pose"
-    return "segment" if 2 * np.count_nonzero(job.shapes.parts[rows]) > len(rows) else "detect"
+    if 2 * np.count_nonzero(job.shapes.parts[rows]) > len(rows):
+        return "segment"
+    return "obb" if job.index.rotated[rows].any() else "detect"
 
 
 def _note_polygons(job: Conversion) -> None:

@@ -16,6 +16,7 @@ from ...core.splits import MAX_SIDE, Category, Objects, Rows, Split
 from ...core.tables import repeated
 from ...errors import DatasetError
 from ...geometry.masks import read_mask, segmentation_area
+from ...geometry.rotated import areas_of, boxes_around
 from ...progress import Progress, part_of
 from ..text import read_json
 from ..unread_files import BrokenFiles
@@ -183,7 +184,15 @@ class _Reader(Reading):
         own: Any = kept if orphans else slice(None)  # which copies nothing
         boxes, areas, crowd = listed.boxes_xywh[own], listed.areas[own], listed.crowd[own]
         ignore, records = listed.ignore[own], listed.records[own]
-        return Objects(ids, items[own], rows, boxes, areas, crowd, ignore, records)
+        objects = Objects(ids, items[own], rows, boxes, areas, crowd, ignore, records)
+        if len(listed.corners) and (rotated := np.isin(records, listed.rotated_records)).any():
+            corners = listed.corners[np.isin(listed.rotated_records, records)]
+            objects.corners = np.full((len(records), 4, 2), np.nan)
+            objects.corners[rotated], boxes[rotated] = corners, boxes_around(corners)
+            areas[rotated] = np.where(
+                np.isfinite(areas[rotated]), areas[rotated], areas_of(corners)
+            )
+        return objects
 
     def _complete_geometry(self, raws: Raws, first: int, panoptic: bool) -> None:
         """Fill in the sizes, boxes and areas that are left out. `first` is the record `raws[0]`."""

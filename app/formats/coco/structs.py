@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 
 from ...core.records import decode_any
 from ...core.splits import MAX_SIDE, Rows
+from ...geometry.boxes import MAX_BOX_VALUE
 from ...geometry.keypoints import VISIBILITIES
+from ...geometry.rotated import from_xywhr
 
 NO_BOX = (-np.inf,) * 4  # unlike NaN, no program writes this by accident
 DOUBTFUL = -1  # in place of a number of keypoints
@@ -58,6 +60,8 @@ class Annotation(msgspec.Struct, gc=False):
     iscrowd: Flag = None
     ignore: Flag = None
     keypoints: Any = None
+    corners: Any = None  # of a rotated box, as we export it
+    attributes: Any = None  # CVAT's, with the `rotation` of `bbox` in degrees
 
 
 class ImageAnnotation(msgspec.Struct, gc=False):
@@ -180,6 +184,8 @@ class Annotations(NamedTuple):
     ignore: NDArray[np.bool_]
     point_counts: Rows  # of keypoints, or `DOUBTFUL`
     records: Rows
+    rotated_records: Rows  # those that have a rotated box
+    corners: NDArray[np.float64]  # (N, 4, 2) of those
 
     @classmethod
     def join(cls, parts: Iterable[tuple[Any, ...]]) -> "Annotations":
@@ -205,7 +211,32 @@ def columns_of(chunk: Chunk[Annotation]) -> tuple[Any, ...]:
         as_array([entry.ignore for entry in listed], "?"),
         as_array([0 if e.keypoints is None else _count_points(e.keypoints) for e in listed], "i"),
         chunk.records,
+        *_rotated_boxes(chunk),
     )
+
+
+def _rotated_boxes(chunk: Chunk[Annotation]) -> tuple[Rows, NDArray[np.float64]]:
+    """Return the records that have a rotated box, and their corners."""
+    rows, found = [], []
+    if [entry for entry in chunk.structs if entry.corners or entry.attributes]:
+        for row, entry in enumerate(chunk.structs):
+            degrees = isinstance(entry.attributes, dict) and entry.attributes.get("rotation")
+            if isinstance(entry.corners, list) and len(entry.corners) == 8:
+                corners = entry.corners
+            elif entry.bbox and _are_numbers([degrees, *entry.bbox]) and (degrees or 0) % 360:
+                x, y, w, h = entry.bbox
+                box = x + w / 2, y + h / 2, w, h, math.radians(degrees or 0)
+                corners = from_xywhr(np.array([box])).ravel().tolist()
+            else:
+                continue
+            if _are_numbers(corners):
+                rows.append(row)
+                found += corners
+    return chunk.records[rows], as_array(found, "d").reshape(-1, 4, 2)
+
+
+def _are_numbers(values: list[Any]) -> bool:
+    return all(type(value) in (int, float) and abs(value) < MAX_BOX_VALUE for value in values)
 
 
 def _count_points(keypoints: Any) -> int:

@@ -34,6 +34,8 @@ class _Draft:
         self.also_in: dict[str, list[int]] = defaultdict(list)
         self.items, self.objects, self.shapes = array("i"), array("i"), array("d")
         self.labels: list[int] = []  # of the images as a whole, if they have any
+        self.rotated, self.corners = array("i"), array("d")  # objects' rows, and eight for each
+        self.void_pixels: dict[int, int] = {}  # by row, of the images that have a mask file
         self.findings: list[Finding] = []
         self.rejections: list[Rejection] = []
 
@@ -53,6 +55,9 @@ class _Draft:
             records=records,
             lines=lines if lines.all() else np.ma.masked_equal(lines, 0),
         )
+        if self.rotated:
+            objects.corners = np.full((len(owners), 4, 2), np.nan)
+            objects.corners[self.rotated] = np.reshape(self.corners, (-1, 4, 2))
         details = {"file_name": images, "annotation_file": labels}
         also_in = {split: np.array(rows) for split, rows in self.also_in.items()}
         classes = np.array([*category_rows, -1], np.int32)[self.labels] if self.labels else None
@@ -128,6 +133,9 @@ class SplitBuilder(ABC):
         draft.objects.extend(
             (len(draft.names) - 1, category, line, record, label.ignore, label.crowd)
         )
+        if label.corners:
+            draft.rotated.append(len(draft.shapes) // 5)
+            draft.corners.extend(label.corners)
         draft.shapes.extend((*label.box_xywh, label.area))
 
     def report(self, code: str, severity: Severity, message: str, line: int | None = None) -> None:

@@ -39,6 +39,7 @@ class Label:
     line: int = 0  # in its file, from 1, if that is known
     keypoints: dict[str, tuple[float, float, int]] | None = None  # x, y and visibility, by name
     findings: list[Finding] = field(default_factory=list)
+    corners: list[float] | None = None  # x and y of each, if the box is rotated
 
     @classmethod
     def named(cls, name: object, record: dict[str, Any], attributes: object = None) -> "Label":
@@ -75,7 +76,7 @@ class Label:
     def set_corners(self, corners: Iterable[object]) -> None:
         """Make it a rotated box, from x and y of its four corners in order."""
         if values := self._numbers(corners, "rotated box", 8, 8):
-            self.record["corners"] = values
+            self.corners = self.record["corners"] = values
             self.box_xywh, self.area = _around(values), polygon_area(values[::2], values[1::2])
 
     def set_rotated_box(self, centre_and_sides: Iterable[object], radians: float) -> None:

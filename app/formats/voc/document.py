@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import count, takewhile
-from math import isnan, nan
+from math import isnan, nan, radians
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -12,6 +12,7 @@ from ..sidecar_labels.labels import MAX_VALUE, UNNAMED, Label, polygon_area
 from ..xml_files import Lines, parse_xml
 
 MAX_ELEMENTS = 500_000  # about 40,000 objects
+ROTATED_BOX = ("cx", "cy", "w", "h", "angle")  # in `<robndbox>`, with radians clockwise
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _RESERVED = ("segmentation", "keypoints", "score")  # records hold these in COCO's notation
 
@@ -55,7 +56,8 @@ def read_object(element: Element) -> Label:
     if not (label.ignore or difficult in ("0", "false", "no", "0.0", "", "unspecified")):
         message = "<difficult> is neither 0 nor 1, and is read as 0. Correct it."
         label.report("bad-record", "error", message)
-    _read_box(label)
+    if not _read_rotated_box(label):
+        _read_box(label)
     if polygon := record.get("polygon"):  # Roboflow's has <x1>, <y1>, <x2> and so on
         every = ((number_in(polygon, f"x{k}"), number_in(polygon, f"y{k}")) for k in count(1))
         points = list(takewhile(lambda point: not isnan(sum(point)), every))
@@ -66,6 +68,39 @@ def read_object(element: Element) -> Label:
             fault = "<polygon> is not three or more points, as <x1>, <y1> and so on."
             label.report("bad-record", "warning", f"{fault} It is not drawn; correct it.")
     return label
+
+
+def _read_rotated_box(label: Label) -> bool:
+    """Read our own `<corners>`, roLabelImg's `<robndbox>` or CVAT's rotation, if there is one.
+
+    These tools' coordinates are continuous, and count from 0.
+    """
+    record = label.record
+    if isinstance(corners := record.get("corners"), list) and len(corners) == 8:
+        label.set_corners(corners)
+    elif box := record.get("robndbox"):
+        *values, angle = (number_in(box, tag) for tag in ROTATED_BOX)
+        label.set_rotated_box(values, angle)
+    elif degrees := _rotation(record):
+        left, top, right, bottom = (number_in(record.get("bndbox"), tag) for tag in _CORNERS)
+        centre = (left + right) / 2, (top + bottom) / 2
+        label.set_rotated_box((*centre, right - left, bottom - top), radians(degrees))
+    else:
+        return False
+    return True
+
+
+def listed_attributes(record: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Return each `<attribute>` that CVAT writes for an object, with its name and value."""
+    listed = own.get("attribute") if isinstance(own := record.get("attributes"), dict) else None
+    return [e for e in (listed if isinstance(listed, list) else [listed]) if isinstance(e, dict)]
+
+
+def _rotation(record: Mapping[str, Any]) -> float:
+    for each in listed_attributes(record):
+        if each.get("name") == "rotation":
+            return 0 if isnan(degrees := number_in(each, "value")) else degrees % 360
+    return 0
 
 
 def _read_box(label: Label) -> None:

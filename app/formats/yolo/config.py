@@ -43,6 +43,7 @@ class Config:
     keypoint_shape: tuple[int, int] | None = None  # points, and values for each
     keypoint_names: Mapping[str, list[str]] = field(default_factory=dict)  # by class or its name
     flip_idx: tuple[int, ...] = ()
+    task: str = ""  # "obb" or "segment" says what a line of four points is
     findings: Sequence[Finding] = ()
 
 
@@ -92,6 +93,7 @@ def read_yaml(tree: Tree, file: Path) -> Config | None:
         keypoint_shape=_keypoint_shape(given.get("kpt_shape"), file),
         keypoint_names={key: _texts(value) for key, value in point_names.items()},
         flip_idx=tuple(map(_whole, _texts(given.get("flip_idx")))),
+        task=given["task"] if given.get("task") in ("obb", "segment") else "",
         findings=_warnings(tree, "class-count-differs", f"{message} Correct it.", miscounted),
     )
 

@@ -1,12 +1,15 @@
-"""One label line: a class, then a box, a polygon or a pose, in fractions of the image."""
+"""One label line: a class, then a box, rotated box, polygon or pose, in fractions of the image."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from math import hypot
 
 from ..sidecar_labels.labels import MAX_VALUE, Label, polygon_area
 
 _SLACK = 1e-5  # what rounding may add to a fraction
 _POSE_SHARE = 0.7  # of the lines must fit as poses; a keypoint may lie outside its box
 _REACH = 0.6  # of a box's side, from its centre, within which a keypoint counts as inside
+_SKEW = 0.1  # of a rotated box's diagonal, by which its opposite sides may differ
 
 KeypointShape = tuple[int, int]  # points, and values for each
 
@@ -15,20 +18,28 @@ class BadLineError(ValueError):
     """The line gives no object. The message says why, and ends with the remedy."""
 
 
-def read_line(text: str, width: int, height: int, pose: KeypointShape | None) -> Label:
+def read_line(
+    text: str, width: int, height: int, pose: KeypointShape | None, obb: bool = False
+) -> Label:
     """Read a line into the pixels of an image of that size, or raise `BadLineError`.
 
-    `pose` is the dataset's `kpt_shape`, if it declares one.
+    `pose` is the dataset's `kpt_shape`, if it declares one. With `obb`, four points are the
+    corners of a rotated box.
     """
     number, *values = _numbers(text)
     label = Label(str(int(number)), {"text": text})
-    if (pose or len(values) > 5) and not _check_length(label, number, values, pose):
+    is_rotated = obb and len(values) in (8, 9)
+    if (
+        (pose or len(values) > 5)
+        and not is_rotated
+        and not _check_length(label, number, values, pose)
+    ):
         values, pose = values[:4], None
     is_polygon = not pose and len(values) > 5
     has_score = len(values) > 4 + pose[0] * pose[1] if pose else len(values) % 2 == 1
     if has_score:
         label.record["score"] = score = values.pop()
-        if is_polygon or not 0 <= score <= 1:
+        if (is_polygon and not is_rotated) or not 0 <= score <= 1:
             fault = f"The last value, {score:g}, is read as a score."
             label.report("doubtful-score", "warning", f"{fault} If it is none, correct the line.")
     if is_polygon:
@@ -36,9 +47,11 @@ def read_line(text: str, width: int, height: int, pose: KeypointShape | None) ->
         left, top = min(xs), min(ys)
         box = (left, top, max(xs) - left, max(ys) - top)
         area = polygon_area(xs, ys)
-        label.record["segmentation"] = [
-            [round(v, 4) for pair in zip(xs, ys, strict=True) for v in pair]
-        ]
+        vertices = [v for pair in zip(xs, ys, strict=True) for v in pair]
+        if is_rotated:
+            label.corners = label.record["corners"] = vertices
+        else:
+            label.record["segmentation"] = [[round(v, 4) for v in vertices]]
     else:
         x, y, w, h = values[:4]
         box = ((x - w / 2) * width, (y - h / 2) * height, w * width, h * height)
@@ -91,6 +104,26 @@ def _report_range(label: Label, values: list[float], negative: bool) -> None:
     else:
         fault = f"The value {worst:g} is not from 0 to 1, and is read as written."
         label.report("out-of-range", "warning", f"{fault} Clip it to the image.")
+
+
+def are_rotated_boxes(lines: Iterable[str]) -> bool:
+    """Whether a sample of lines is of Ultralytics' OBB format, which looks just like polygons.
+
+    Nearly all must have four points, and some be turned. Most must be parallelograms, as rectangles
+    are in fractions of an image.
+    """
+    count = quadrilaterals = parallelograms = turned = 0
+    for text in lines:
+        with suppress(BadLineError):
+            values = _numbers(text)[1:]
+            count += 1
+            if len(values) in (8, 9):
+                ax, ay, bx, by, cx, cy, dx, dy = values[:8]
+                skew = hypot(ax - bx + cx - dx, ay - by + cy - dy)
+                quadrilaterals += 1
+                parallelograms += skew <= _SKEW * hypot(cx - ax, cy - ay)
+                turned += min(abs(bx - ax), abs(by - ay)) > _SLACK
+    return turned > 0 and quadrilaterals >= 0.95 * count and parallelograms >= 0.75 * count
 
 
 def suspected_keypoint_shape(polygon_lines: Sequence[str]) -> KeypointShape | None:

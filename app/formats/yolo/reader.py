@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ...core.records import RecordWriter
@@ -18,11 +19,12 @@ from ..sidecar_labels.labels import Size
 from ..sidecar_labels.listing import Entry, Listing, base_name, folder_of, stem_of
 from ..text import decode_text
 from .config import Config
-from .lines import BadLineError, read_line, suspected_keypoint_shape
+from .lines import BadLineError, are_rotated_boxes, read_line, suspected_keypoint_shape
 from .trainers import LabelFile, ObjectLines, missed_label_path, rejections_of, unreadable_labels
 
 MAX_BAD_LINES = 100  # that one file reports singly
 _SAMPLED_POLYGONS = 200  # that are tested for being poses
+_SAMPLED_FILES, _SAMPLED_BYTES = 100, 2048  # that are tested for holding rotated boxes
 _SIDED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 _COCO_POINTS = ("nose", *(f"{side}_{part}" for part in _SIDED for side in ("left", "right")))
 _COCO_SKELETON = (
@@ -41,6 +43,9 @@ class YoloReader(SplitBuilder):
         self._stems = Counter((e.splits[0], stem_of(e.image or e.file)) for e in listing.entries)
         self._splits_with_images = {entry.splits[0] for entry in listing.entries if entry.image}
         self._polygons: list[tuple[str, int, str]] = []  # the first few: file, line and text
+        self._is_obb = not config.keypoint_shape and (
+            config.task == "obb" if config.task else are_rotated_boxes(self._sampled_lines())
+        )
         # By the folders in which labels are, and in which trainers look for them.
         self._missed: dict[tuple[str, str], list[tuple[Entry, str]]] = defaultdict(list)
 
@@ -54,6 +59,20 @@ class YoloReader(SplitBuilder):
         self.listing.findings += self._config.findings
         self._report_files()
         return _categories(self._config, self.used_categories)
+
+    def _sampled_lines(self) -> Iterator[str]:
+        """Yield the first lines of label files from all over the dataset. Many may be empty."""
+        files = [entry.file for entry in self.listing.entries if entry.annotations]
+        step, found = len(files) // _SAMPLED_FILES + 1, 0
+        for start in range(step):
+            for file in files[start::step]:
+                with suppress(DatasetError):
+                    head = self.tree.head(Path(file), _SAMPLED_BYTES)
+                    lines = head.decode("utf-8-sig", "replace").splitlines()
+                    found += bool(lines)
+                    yield from lines[: -1 if len(head) == _SAMPLED_BYTES else None]
+            if found >= _SAMPLED_FILES / 4:
+                return
 
     def _add(self, entry: Entry, size_wh: Size | None) -> None:
         name = self.tree.relative(entry.file)
@@ -109,7 +128,7 @@ class YoloReader(SplitBuilder):
             if not (written := written.strip()):
                 continue
             try:
-                label = read_line(written, width, height, self._config.keypoint_shape)
+                label = read_line(written, width, height, self._config.keypoint_shape, self._is_obb)
             except BadLineError as error:
                 if (bad_lines := bad_lines + 1) <= MAX_BAD_LINES:
                     self.report("bad-line", "error", str(error), line)
@@ -119,7 +138,7 @@ class YoloReader(SplitBuilder):
                 message = f"Class {label.category} has no name. {remedy}"
                 label.report("unknown-category", "error", message)
             self.add_object(label, line)
-            objects[line] = len(objects), "segmentation" in label.record
+            objects[line] = len(objects), bool(label.corners) or "segmentation" in label.record
             if is_sampled and "segmentation" in label.record:
                 self._polygons.append((name, line, written))
         if bad_lines > MAX_BAD_LINES:

@@ -102,7 +102,11 @@ def _classes(config: Config, index: Index) -> dict[str, object]:
     points = {
         int(key) if key.isdecimal() else key: own for key, own in config.keypoint_names.items()
     }
-    settings = {"names": {number: str(number) for number in range(count)} | dict(names)}
+    settings: dict[str, object] = {
+        "names": {number: str(number) for number in range(count)} | dict(names)
+    }
+    if task := "obb" if index.has_rotated_boxes else config.task:
+        settings["task"] = task
     return settings | pose_settings(config) | ({"kpt_names": points} if points else {})
 
 

@@ -26,9 +26,44 @@ export function colourOf(shape) {
   return dataset.categories[shape.category].colour;
 }
 
-/** @param {Pick<Shape, "box">} shape */
-function boxArea({ box }) {
+/**
+ * A box's own width and height, or nothing if there is no box.
+ * @param {Pick<Shape, "box" | "rotated">} shape
+ */
+export function sidesOf({ box, rotated }) {
+  return rotated?.slice(0, 2) ?? box?.slice(2) ?? [];
+}
+
+/** @param {Pick<Shape, "box" | "corners">} shape */
+function boxArea({ box, corners }) {
+  if (corners) {
+    const [ax, ay, bx, by, cx, cy, dx, dy] = corners;
+    return Math.abs((cx - ax) * (dy - by) - (cy - ay) * (dx - bx)) / 2;
+  }
   return box ? Math.abs(box[2] * box[3]) : 0;
+}
+
+/**
+ * The outline of a box, which is turned if it has corners.
+ * @param {number[]} box As x, y, w, h.
+ * @param {number[] | null} [corners] The x and y of each.
+ */
+export function boxPath(box, corners) {
+  const near = (corners ?? box).map((value) => clamp(value, -FAR, FAR));
+  const [x, y, w, h] = near;
+  return new Path2D(corners ? `M${near.join(" ")}z` : `M${x} ${y}h${w}v${h}h${-w}z`);
+}
+
+/**
+ * The box at whose top left a tag belongs. A rotated box's begins at its highest corner.
+ * @param {number[]} box As x, y, w, h.
+ * @param {number[] | null} [corners]
+ */
+export function taggedBox([x, y, w, h], corners) {
+  const left = corners
+    ? Math.min(...corners.filter((_, k) => k % 2 === 0 && corners[k + 1] === y))
+    : x;
+  return [left, y, x + w - left, h];
 }
 
 /**
@@ -78,11 +113,14 @@ export function drawBoxes(ctx, shapes, { layers, line, emphasis }) {
     const weight = emphasis(shape);
     if (!shape.box || !(layers.has("boxes") || weight === "strong")) continue;
     const [x, y, w, h] = shape.box.map((value) => clamp(value, -FAR, FAR));
+    const turned = shape.corners && boxPath(shape.box, shape.corners);
     /** @type {(colour: string, width: number) => void} */
     const stroke = (colour, width) => {
       ctx.strokeStyle = colour;
       ctx.lineWidth = width;
-      ctx.strokeRect(x, y, w || line / 4, h || line / 4);
+      ctx.lineJoin = turned ? "round" : "miter";
+      if (turned) ctx.stroke(turned);
+      else ctx.strokeRect(x, y, w || line / 4, h || line / 4);
     };
     ctx.setLineDash(shape.crowd ? [line * 4, line * 3] : []);
     ctx.globalAlpha = weight === "faint" ? 0.3 : 1;
@@ -111,15 +149,16 @@ export function drawPoses(ctx, shapes, { layers, line, posed, emphasis }) {
 
 /**
  * The smallest object at a point: by its mask if possible, else by its box.
- * @template {Pick<Shape, "box" | "mask">} T
+ * @template {Pick<Shape, "box" | "corners" | "mask">} T
  * @param {T[]} shapes
  * @param {Point} point Image pixels.
  * @param {number} slack Image pixels by which a tiny box may be missed.
  */
 export function pickShape(shapes, { x, y }, slack) {
   const near = shapes
-    .filter(({ box }) => {
+    .filter(({ box, corners }) => {
       if (!box) return false;
+      if (corners) return reaches(corners, { x, y }, slack);
       const [left, top, w, h] = box;
       const reachX = Math.abs(w) / 2 + slack;
       const reachY = Math.abs(h) / 2 + slack;
@@ -132,4 +171,22 @@ export function pickShape(shapes, { x, y }, slack) {
     (shape) => !shape.mask || boxArea(shape) < tiny || maskContains(shape.mask, x, y),
   );
   return hit ?? near[0] ?? null;
+}
+
+/**
+ * Whether a point is inside a rotated box, or within `slack` of one of its sides.
+ * @param {number[]} corners The x and y of each.
+ * @param {Point} point
+ * @param {number} slack
+ */
+function reaches(corners, { x, y }, slack) {
+  let inside = false;
+  for (let k = 0; k < 8; k += 2) {
+    const [ax, ay] = [corners[k] - x, corners[k + 1] - y];
+    const [dx, dy] = [corners[(k + 2) % 8] - x - ax, corners[(k + 3) % 8] - y - ay];
+    const along = clamp(-(ax * dx + ay * dy) / (dx * dx + dy * dy || 1), 0, 1);
+    if (Math.hypot(ax + along * dx, ay + along * dy) <= slack) return true;
+    if (ay > 0 !== ay + dy > 0 && ax - (ay / dy) * dx > 0) inside = !inside;
+  }
+  return inside;
 }

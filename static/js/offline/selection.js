@@ -11,6 +11,7 @@ import {
   readAmong,
   splitValues,
 } from "anchorscope/core/query.js";
+import { sidesOf } from "anchorscope/draw/shapes.js";
 import { changeOf } from "anchorscope/predictions/kinds.js";
 
 /** @import { Contents, DatasetView, EmbeddedImage, ObjectFacts, Prediction, Shape } from "anchorscope/api.js" */
@@ -153,7 +154,10 @@ export class Selector {
     /** @type {Record<string, (entry: Entry, value: string) => boolean>} */
     const tests = {
       size: ({ shape }, value) => this.#within("size", shape.area, value),
-      aspect: ({ shape: { box } }, value) => this.#within("aspect", box && box[3] / box[2], value),
+      aspect: ({ shape }, value) => {
+        const [width, height] = sidesOf(shape);
+        return this.#within("aspect", shape.box && height / width, value);
+      },
       centre_x: ({ shape: { box }, embedded }, value) =>
         inRange(box && (box[0] + box[2] / 2) / embedded.item.width, value),
       centre_y: ({ shape: { box }, embedded }, value) =>

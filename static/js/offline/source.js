@@ -4,6 +4,7 @@ import { bitmapOf, bytesOf, unpack, unpackAssignment } from "anchorscope/core/de
 import { size } from "anchorscope/core/format.js";
 import { clamp } from "anchorscope/core/numbers.js";
 import { HttpSource } from "anchorscope/core/source.js";
+import { sidesOf } from "anchorscope/draw/shapes.js";
 import { Anchors } from "anchorscope/lab/anchors.js";
 import { heatmapOf } from "anchorscope/offline/heatmap.js";
 import { Selector } from "anchorscope/offline/selection.js";
@@ -50,7 +51,7 @@ function cropTile({ embedded: { item }, shape, facts, prediction }) {
     };
   const title = prediction
     ? `${prediction.score.toFixed(2)} · ${outcomeName(prediction.outcome)}`
-    : `${shape.box ? `${size(shape.box[2], shape.box[3])} px` : "no box"} · ${facts.verdict}`;
+    : `${shape.box ? `${size(...sidesOf(shape))} px` : "no box"} · ${facts.verdict}`;
   return {
     ...PLAIN_TILE,
     item: item.id,

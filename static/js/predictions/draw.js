@@ -5,6 +5,7 @@ import { strokeWith } from "anchorscope/draw/canvas.js";
 import { tagOf } from "anchorscope/draw/labels.js";
 import { maskPath } from "anchorscope/draw/mask.js";
 import { cornersOf, rectOf } from "anchorscope/draw/rect.js";
+import { boxPath } from "anchorscope/draw/shapes.js";
 import { changeOf, familyOf } from "anchorscope/predictions/kinds.js";
 import { outcomeColour, outcomeInWords, predictionName } from "anchorscope/predictions/outcomes.js";
 
@@ -67,8 +68,7 @@ function drawOne(ctx, thing, outcome, weight, { line, step, opacity }) {
     line *
     (outcome === "baseline" ? 1 : quiet ? 0.7 : 1.4) *
     { faint: 0.6, normal: 1, strong: 1.5 }[weight];
-  const path = outline ?? new Path2D();
-  if (!outline) path.rect(...box);
+  const path = outline ?? boxPath(box, thing.corners);
   if ("score" in thing) addPose(path, thing, line);
   ctx.save();
   ctx.lineJoin = "bevel";

@@ -29,6 +29,7 @@ const TASKS = [
   ["detect", "Detect"],
   ["segment", "Segment"],
   ["pose", "Pose"],
+  ["obb", "OBB"],
 ];
 /** @type {[keep: string, parameter: string, title: string][]} */
 const KEPT_OBJECTS = [

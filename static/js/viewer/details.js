@@ -138,6 +138,9 @@ export function objectDetails(viewing, stage) {
           Category: categoryFact(chosen.category),
           ID: chosen.id,
           "x, y, w, h": chosen.box?.map(decimal).join(", "),
+          Rotated:
+            chosen.rotated &&
+            `${size(...chosen.rotated.slice(0, 2))} px, by ${decimal(chosen.rotated[2])}°`,
           Area: chosen.area !== null && `${count(Math.round(chosen.area))} px²`,
           Mask: !chosen.mask && "none",
           Keypoints: keypointTally(chosen),

@@ -6,6 +6,7 @@ import { fill, h, scrollWithin } from "anchorscope/core/dom.js";
 import { count, size } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
+import { sidesOf } from "anchorscope/draw/shapes.js";
 import { lossBadge, outcomeBadge } from "anchorscope/lab/verdict.js";
 import { awaitsRecipe } from "anchorscope/predictions/recipe.js";
 
@@ -43,7 +44,7 @@ export function objectList(viewing, stage) {
           { class: "pill warning", title: "False negative: no prediction found it" },
           "missed",
         ),
-      h("span", { class: "tally" }, shape.box ? sizeText(shape.box.slice(2)) : "no box"),
+      h("span", { class: "tally" }, shape.box ? sizeText(sidesOf(shape)) : "no box"),
       verdict,
     ];
     const element = button(content, () => viewing.choose(shape === viewing.chosen ? null : shape), {

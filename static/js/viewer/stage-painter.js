@@ -7,7 +7,7 @@ import { drawFlaggedBoxes, FLAG_COLOUR } from "anchorscope/draw/flagged.js";
 import { namedPoints } from "anchorscope/draw/keypoints.js";
 import { drawLabels, drawPointNames, tagOf } from "anchorscope/draw/labels.js";
 import { rectOf } from "anchorscope/draw/rect.js";
-import { drawBoxes, drawMasks, drawPoses } from "anchorscope/draw/shapes.js";
+import { drawBoxes, drawMasks, drawPoses, taggedBox } from "anchorscope/draw/shapes.js";
 import { drawAnchors, drawInput, drawSingleAnchors } from "anchorscope/lab/anchor-overlay.js";
 import { drawHeatmap } from "anchorscope/lab/heatmap.js";
 import {
@@ -123,7 +123,7 @@ function paintNames(ctx, camera, viewing, predicted, { layers, posed, emphasis }
       ? outcomeTag(thing, predicted, weight)
       : tagOf(/** @type {Shape} */ (thing));
     const loss = viewing.boxOf(thing)?.loss;
-    const rect = camera.toScreen(rectOf(thing.box));
+    const rect = camera.toScreen(rectOf(taggedBox(thing.box, thing.corners)));
     // A sample is crowded, so while an object is followed, the other targets go without tags.
     const follows = viewing.sample !== null && viewing.chosen !== null;
     const isQuiet = tag.quiet || (follows && !loss);
