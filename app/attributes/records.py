@@ -31,7 +31,7 @@ from .columns import (
     typed,
 )
 
-_VERSION = 2  # raise it when the same records would give other columns
+_VERSION = 3  # raise it when the same records would give other columns
 _CHUNK = 2048
 _SAMPLED = 128  # records of images, and as many of objects
 _MAX_DEPTH = 4
