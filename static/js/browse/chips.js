@@ -53,6 +53,7 @@ const WORDS = {
   size: (value) => (/\d/.test(value) ? `area ${range(value)} px²` : value),
   aspect: (value) =>
     /\d/.test(value) ? `height ${convertedRange(value, decimal)} × width` : value,
+  angle: (value) => `angle ${range(value)}°`,
   centre_x: (value) => `centre ${convertedRange(value, asPercent)} across`,
   centre_y: (value) => `centre ${convertedRange(value, asPercent)} down`,
   image_width: (value) => `images ${range(value)} px wide`,

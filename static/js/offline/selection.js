@@ -158,6 +158,7 @@ export class Selector {
         const [width, height] = sidesOf(shape);
         return this.#within("aspect", shape.box && height / width, value);
       },
+      angle: ({ shape }, value) => inRange(shape.box && (shape.rotated?.[2] ?? 0), value),
       centre_x: ({ shape: { box }, embedded }, value) =>
         inRange(box && (box[0] + box[2] / 2) / embedded.item.width, value),
       centre_y: ({ shape: { box }, embedded }, value) =>
