@@ -30,6 +30,7 @@ from ..evaluation.classifiers.joining import run_in_memory
 from ..evaluation.results import with_results
 from ..evaluation.results.store import with_listed
 from ..formats.opening import open_dataset
+from ..formats.tables.mapping import Columns
 from ..loaders.arguments import LoaderError, pair, whole
 from ..loaders.batches import Batches
 from ..loaders.coco_records import Records
@@ -375,6 +376,7 @@ def open(
     path: PathLike,
     images: PathLike | None = None,
     *,
+    columns: Columns | None = None,
     name: str | None = None,
     predictions: Results | Mapping[str, Results] | None = None,
     classes: str | None = None,
@@ -391,6 +393,8 @@ def open(
     Args:
         path: A folder or a file, or the name of a dataset that `get` has downloaded.
         images: The images' folder, where it is not beside the annotations.
+        columns: How to read a table of labels, where its headings do not say, such as
+            "class=breed,format=xywh" or {"image": "photo", "box": ["x", "y", "w", "h"]}.
         name: The dataset's name in links, which its flags are saved under. By default it is its
             folder's.
         predictions: A model's results: a JSON file, a folder of YOLO's text files, a run's folder,
@@ -415,7 +419,7 @@ def open(
         DatasetError: The path is no dataset, or is damaged as a whole.
     """
     check_name(name)
-    opened = renamed(open_dataset(path, images), name)
+    opened = renamed(open_dataset(path, images, columns=columns), name)
     named: Mapping[Any, Any] = (
         predictions if isinstance(predictions, Mapping) else {None: predictions}
     )

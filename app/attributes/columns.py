@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from ..core.index import Index
 from ..core.splits import Rows
+from ..formats.tables.files import NO_NUMBER
 from ..storage.files import change_stamp
 from ..words import readable
 
@@ -24,7 +25,6 @@ Owner = Literal["image", "object"]
 _MAX_LIST = 64  # a longer list is data, such as an embedding
 # A zero in front, or more digits than a float holds, marks an ID.
 _NUMBER = r"^[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
-NO_NUMBER = r"(?i)^(nan?|#?n/a|#[\w/]+[!?]|null|none|-|[-+]?inf(inity)?)$"
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from ..core.index import Index
 from ..core.splits import Rows
 from ..errors import DatasetError
+from ..formats.tables.files import plain_heading
 from ..storage.cache import digest
 from ..storage.files import change_stamp, local_path
 from ..storage.letter_case import folded
@@ -28,7 +29,6 @@ from .tables import (
     Table,
     as_table,
     key_texts,
-    plain_heading,
     read_file,
 )
 

@@ -136,7 +136,8 @@ _SHEETS = (  # a later one overrides an earlier one
         "heatmaps",
     ),
     *("reports", "browse", "viewer", "lab", "audit", "stats", "findings", "predictions"),
-    *("classifiers", "changes", "edits", "sharing", "saved", "home", "map"),
+    *("classifiers", "changes", "review", "edits", "sharing", "saved", "home", "map"),
+    "readings",
 )
 
 

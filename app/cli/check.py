@@ -9,7 +9,7 @@ from ..api.naming import check_name, renamed
 from ..checks.report import Report, report_on
 from ..checks.view import FindingView, finding_views, kinds_in
 from ..words import counted
-from .options import AsJson, DatasetPath, Edited, Images, Name, Scheduler
+from .options import AsJson, Columns, DatasetPath, Edited, Images, Name, Scheduler
 from .terminal import as_asked, open_with_progress, progress_bar, say, say_json
 
 _SHOWN = 5
@@ -19,6 +19,7 @@ _NOUNS = {"error": "error", "warning": "warning", "info": "note"}  # by severity
 def check(
     path: DatasetPath,
     images: Images = None,
+    columns: Columns = None,
     annotations_only: Annotated[
         bool, typer.Option("--annotations-only", help="Do not check the image files.")
     ] = False,
@@ -39,7 +40,7 @@ def check(
 ) -> None:
     """List what is wrong with a dataset. Exits with status 1 if there is an error."""
     check_name(name)
-    data = renamed(open_with_progress(path, images), name)
+    data = renamed(open_with_progress(path, images, columns), name)
     data = as_asked(replace(data, scheduler=scheduler, leaves_thumbnails=thumbnails), edited)
     with progress_bar() as progress:
         report = report_on(data, "annotations" if annotations_only else "images", progress)

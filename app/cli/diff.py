@@ -13,7 +13,7 @@ from ..changes.report import Report, as_json, report_of
 from ..core.selection import select
 from ..edits.history import readable_count
 from ..words import counted, some_of
-from .options import AsJson, Edited
+from .options import AsJson, Columns, Edited
 from .terminal import as_asked, open_with_progress, progress_bar, say, say_json
 
 
@@ -25,11 +25,14 @@ def diff(
     show: Annotated[
         bool, typer.Option("--show", help="Open the changes in a browser, as crops.")
     ] = False,
+    columns: Columns = None,
     edited: Edited = False,
     as_json_: AsJson = False,
 ) -> None:
     """Say what changed between two versions of a dataset, even across formats and IDs."""
-    before, after = (as_asked(open_with_progress(path, None), edited) for path in (old, new))
+    before, after = (
+        as_asked(open_with_progress(path, None, columns), edited) for path in (old, new)
+    )
     with progress_bar() as progress:
         found = compare(select(before), select(after), progress)
     if as_json_:

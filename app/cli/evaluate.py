@@ -55,6 +55,7 @@ def evaluate(
     classes: options.Classes = None,
     attributes: options.Attributes = None,
     images: options.Images = None,
+    columns: options.Columns = None,
     name: options.Name = None,
     where: options.Where = "",
     recipe: options.RecipeSource = None,
@@ -67,7 +68,7 @@ def evaluate(
     matching = {"iou": iou, "score": score, "overlap": chosen_overlap(masks, keypoints)}
     where = "&".join([where, *(f"{key}={value}" for key, value in matching.items() if value)])
     dataset = DatasetOptions(path, images, name, predictions, where, recipe, changes)
-    dataset = replace(dataset, classes=classes, attributes=attributes, model=model)
+    dataset = replace(dataset, classes=classes, attributes=attributes, model=model, columns=columns)
     workspace, query = dataset.open_whole(predicts=True)
     if not workspace.index.has_objects:
         if any(matching.values()):

@@ -43,6 +43,7 @@ def flags(
     predictions: options.Predictions = None,
     attributes: options.Attributes = None,
     images: options.Images = None,
+    columns: options.Columns = None,
     name: options.Name = None,
     as_json: options.AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
@@ -58,7 +59,9 @@ def flags(
         raise AnchorscopeError("Give --json or --csv, not both.")
     given_box = None if box is None else box_in(box)
     data = Dataset(
-        DatasetOptions(path, images, name, predictions, where, attributes=attributes).open()
+        DatasetOptions(
+            path, images, name, predictions, where, attributes=attributes, columns=columns
+        ).open()
     )
     if add is not None:
         count = api.add_flag(

@@ -23,6 +23,7 @@ def label_issues(
     classes: options.Classes = None,
     attributes: options.Attributes = None,
     images: options.Images = None,
+    columns: options.Columns = None,
     name: options.Name = None,
     where: options.Where = "",
     everything: Annotated[
@@ -41,6 +42,7 @@ def label_issues(
         attributes=attributes,
         model=model,
         embeddings=embeddings,
+        columns=columns,
     ).open(predicts=True)
     with progress_bar() as progress:
         issues = ranking.label_issues(selection.workspace, progress)

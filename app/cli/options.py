@@ -20,6 +20,14 @@ Images = Annotated[
         metavar="DIR", help="The images' folder or URL, if it is not beside the annotations."
     ),
 ]
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ROLE=COLUMN,…",
+        help="How to read a table of labels, where its headings do not say: any of image=, class=, "
+        "box= and format=, as in class=breed,box=x+y+w+h,format=cxcywh.",
+    ),
+]
 Name = Annotated[
     str | None,
     typer.Option(

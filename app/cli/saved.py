@@ -45,7 +45,7 @@ def saved(
     check_name(given_name)
 
     def opened(path: str) -> Workspace:
-        return renamed(open_with_progress(path, None), given_name)
+        return renamed(open_with_progress(path, None, None, can_ask=True), given_name)
 
     if source is None:
         if into:

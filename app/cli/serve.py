@@ -30,7 +30,7 @@ from ..web.proxy import PublicUrl
 from ..words import counted
 from ..workspace import Workspace
 from .models import introduce_models, load_models
-from .options import Attributes, Classes, Embeddings, Images, Model, Predictions, Scheduler
+from .options import Attributes, Classes, Columns, Embeddings, Images, Model, Predictions, Scheduler
 from .terminal import open_with_progress, progress_bar, say
 
 
@@ -43,6 +43,7 @@ def serve(
         ),
     ] = None,
     images: Images = None,
+    columns: Columns = None,
     predictions: Predictions = None,
     model: Model = None,
     classes: Classes = None,
@@ -96,7 +97,7 @@ def serve(
     public = None if public_url is None else PublicUrl.parse(public_url)
     with ThreadPoolExecutor(1) as meanwhile:  # opening leaves the interpreter idle at times
         meanwhile.map(import_module, ["fastapi", "uvicorn", "jinja2"])
-        datasets = _open_all(paths or [], images, names or [])
+        datasets = _open_all(paths or [], images, columns, names or [])
     with progress_bar() as progress:
         read = partial(with_results, progress=progress, classes=classes)
         for name, location in named_locations(predictions):
@@ -172,7 +173,9 @@ def _others_can_read_output() -> bool:
     return False
 
 
-def _open_all(paths: list[str], images: str | None, names: list[str]) -> list[Workspace]:
+def _open_all(
+    paths: list[str], images: str | None, columns: str | None, names: list[str]
+) -> list[Workspace]:
     if names and len(names) != len(paths):
         raise AnchorscopeError(f"Give --name once for each path: {len(paths)}, not {len(names)}.")
     for name in names:
@@ -181,7 +184,8 @@ def _open_all(paths: list[str], images: str | None, names: list[str]) -> list[Wo
         with progress_bar() as progress:
             return open_demo(progress)
     return [
-        renamed(open_with_progress(path, images), name) for path, name in zip_longest(paths, names)
+        renamed(open_with_progress(path, images, columns, can_ask=True), name)
+        for path, name in zip_longest(paths, names)
     ]
 
 

@@ -90,9 +90,11 @@ def logged_progress() -> Iterator[Progress]:
         yield bar if sys.stderr.isatty() else progress_log(partial(say, err=True))
 
 
-def open_with_progress(path: str, images: str | None) -> Workspace:
+def open_with_progress(
+    path: str, images: str | None, columns: str | None, can_ask: bool = False
+) -> Workspace:
     with progress_bar() as progress:
-        return open_dataset(path, images, progress)
+        return open_dataset(path, images, progress, columns, can_ask)
 
 
 def as_asked(source: Workspace, edited: bool) -> Workspace:

@@ -55,3 +55,4 @@ class Source:
     file_per_image: bool = False  # every image in its folders is its own, so all must be listed
     path: Path = Path()  # what the user gave, or its place in a mirror
     images: Path | None = None  # the folder that the user gave with --images
+    columns: Mapping[str, str] = field(default_factory=dict)  # what the user gave with --columns

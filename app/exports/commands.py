@@ -23,6 +23,7 @@ Pairs = Sequence[tuple[str, str]]
 
 _OF_OPEN = (
     "images",
+    "columns",
     "name",
     "predictions",
     "model",
@@ -91,6 +92,7 @@ class _Arguments:
         self.words = {"path": [f"./{path}" if path.startswith("-") else path]}
         self.python = {"path": repr(path)}
         self.add("images", source.images and _shown(source.images, source))
+        self.add("columns", ",".join(map("=".join, source.columns.items())) or None)
         uses_saved = workspace.is_edited or "flag" in query.field_names
         self.add("name", workspace.given_name if uses_saved else None)
         if workspace.is_edited:
@@ -148,7 +150,7 @@ class _Arguments:
     def command(self, command: str, *names: str) -> str:
         """Write a command on the dataset, with those of the options that are given."""
         options = dict.fromkeys(
-            ["path", "images", *names, *["name", "edited"] * ("edited" in self.words)]
+            ["path", "images", "columns", *names, *["name", "edited"] * ("edited" in self.words)]
         )
         words = (word for name in options for word in self.words.get(name, ()))
         return " ".join(["anchorscope", command, *map(_quoted, words)])

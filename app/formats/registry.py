@@ -1,11 +1,10 @@
 """The list of formats. A format's module is imported only when its turn comes.
 
-Each module has `LOOKS_FOR`, a phrase for the message that lists the formats, and
+Each module has `LOOKS_FOR`, a phrase for the message about a file that comes near, and
 `recognise(path, images)`, which returns a `Source` or None. It may have `CODES`, the codes of the
 findings that only it reports.
 """
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -16,7 +15,7 @@ from typing import NamedTuple
 
 from ..core.source import Source
 from .export_marks import is_export
-from .naming import sharing_listings
+from .naming import sharing_listings, suffix_of
 
 
 class Format(NamedTuple):
@@ -39,7 +38,7 @@ class Format(NamedTuple):
 
     def is_signed(self, file: Path | str, head: bytes) -> bool:
         """Return whether a file has this format's suffix, and begins with its signature."""
-        pattern = self.signatures.get(os.path.splitext(file)[1].lower())  # noqa: PTH122
+        pattern = self.signatures.get(suffix_of(file))
         return bool(pattern and re.search(pattern, head))
 
 
@@ -109,6 +108,9 @@ FORMATS = (  # in the order in which they are tried
         Format("text_labels", (".txt",), {".txt": _LINE % line}, called=name)
         for name, line in _TEXT_LINES.items()
     ),
+    Format("mask_images.layout", (".txt", ".csv", ".json"), called="masks"),
+    Format("classification.pixel_tables", (".csv", ".tsv")),
+    Format("tables.recognition", (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet"), called="table"),
 )
 # Many datasets look like class folders, so those are tried only after a search for all the others.
 CLASS_FOLDERS = Format("classification.folders", (".txt", ".csv", ".tsv"))

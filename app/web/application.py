@@ -49,6 +49,7 @@ _LATER = (  # in the order in which a user is likely to need them
     "routes.recipes",
     "routes.exports",
     "routes.downloads",
+    "routes.columns",
 )
 
 # This only tells OpenAPI about the token. `Access` checks it.

@@ -217,7 +217,8 @@ class Catalogue:
         with self._reloading:
             old = self.get(name)
             if is_stale(old):
-                new = open_dataset(old.source.path, old.source.images)
+                source = old.source
+                new = open_dataset(source.path, source.images, columns=source.columns, can_ask=True)
                 for run in old.runs:
                     new = _with_run_again(new, run)
                 if joined := old.attached(Joined):

@@ -154,7 +154,7 @@ def _opened(
         return data.workspace
     if isinstance(data, str | os.PathLike):
         refuse("a path", **for_arrays)
-        return open_dataset(data, images)
+        return open_dataset(data, images, can_ask=True)
     if is_coco_object(data):
         refuse("a COCO object", **for_arrays)
         return open_coco_object(data, images)

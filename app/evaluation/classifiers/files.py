@@ -6,7 +6,6 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,18 +18,16 @@ from numpy.typing import NDArray
 from ...attributes.tables import (
     FILE_HEADINGS,
     IMAGE_HEADINGS,
-    MAX_CSV_BYTES,
+    KEY_HEADINGS,
     Table,
     as_array,
     columns_of,
-    find_header,
     key_texts,
-    plain_heading,
-    read_cells,
 )
 from ...core.index import Index
 from ...core.splits import Rows
 from ...errors import DatasetError
+from ...formats.tables.files import MAX_CSV_BYTES, NUMBER, find_header, plain_heading, read_cells
 from ...formats.text import check_size, read_text
 from ...words import some_of
 from ..results.classes import find_names
@@ -47,7 +44,6 @@ _PANDAS_INDEX = ("", "Unnamed: 0", "__index_level_0__")
 _CLASS_NAMES = ("classes", "classnames", "names", "categories")
 _PREFIX = re.compile(r"(?i)^(p|prob[a-z]*|pred[a-z]*|logits?|scores?|conf[a-z]*|class)[-_ .:]+")
 _NUMBERED = re.compile(r"(?!top)(\D*)([0-9]{1,9})")
-_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|nan)$"
 
 
 @dataclass
@@ -109,10 +105,8 @@ def _read_csv(path: Path, index: Index, notices: list[str]) -> pa.Table:
     """The header is optional: `numpy.savetxt` writes none, and pandas numbers the columns."""
     text = re.sub("\r\n?", "\n", read_text(path, MAX_CSV_BYTES)).strip("\n")
     text = re.sub(r"\Asep=.\n", "", text)  # a hint for Excel
-    with suppress(DatasetError):  # a header that names the images may stand below a title
-        delimiter, header, start = find_header(text, path)
-        if text[start:]:
-            return read_cells(text[start:], delimiter, header, path, notices)
+    if (row := find_header(text, KEY_HEADINGS)) and text[row.end :]:  # it may stand below a title
+        return read_cells(text, row.separator, row.cells, row.end).noting_bad_rows(path, notices)
     first, _, rest = text.partition("\n")
     first = first.removeprefix("#").strip()
     is_label = find_names(index, [first])[0] >= 0
@@ -128,12 +122,13 @@ def _read_csv(path: Path, index: Index, notices: list[str]) -> pa.Table:
     elif cells == ["0"]:
         has_header = lines - 1 in sizes
     else:
-        numbers = (re.match(_NUMBER, cell.replace(",", ".")) for cell in cells)
+        numbers = (re.match(NUMBER, cell.replace(",", ".")) for cell in cells)
         has_header = not (is_label or all(numbers))
     if not (rest if has_header else text).strip():
         raise DatasetError("it has no rows. Check that it is the right file.")
     header = cells if has_header else list(map(str, range(len(cells))))
-    return read_cells(rest if has_header else text, delimiter, header + trailing, path, notices)
+    rows = read_cells(rest if has_header else text, delimiter, header + trailing)
+    return rows.noting_bad_rows(path, notices)
 
 
 def outputs_in(given: Any, index: Index) -> Outputs:
@@ -282,6 +277,6 @@ def _numbers(values: pa.Array) -> NDArray[np.float64]:
         values = values.cast(pa.float64(), safe=False)
     except pa.ArrowException:
         texts = pc.replace_substring(key_texts(values), ",", ".")
-        is_number = pc.match_substring_regex(texts, _NUMBER)
+        is_number = pc.match_substring_regex(texts, NUMBER)
         values = pc.if_else(is_number, texts, None).cast(pa.float64())
     return np.asarray(values.to_numpy(zero_copy_only=False), np.float64)

@@ -14,12 +14,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ...attributes.joining import best_key
-from ...attributes.tables import key_texts, plain_heading
+from ...attributes.tables import key_texts
 from ...core.index import Index
 from ...core.predictions import results_version
 from ...core.splits import Finding, Rows
 from ...errors import DatasetError, suggest
 from ...formats.naming import NO_SPLIT
+from ...formats.tables.files import plain_heading
 from ...progress import Progress
 from ...words import counted, percent, some_of
 from ..results.classes import CONVENTIONS, find_names, numberings

@@ -29,6 +29,7 @@ _MERGED = dict(enumerate(digits + ascii_uppercase + "abdefghnqrt"))
 _BY_NAME = {
     "fashionmnist": _FASHION,
     "kmnist": _KANA,
+    "signmnist": dict(enumerate(ascii_uppercase)),
     "emnistletters": dict(enumerate(ascii_uppercase, 1)),
     "emnistbalanced": _MERGED,
     "emnistbymerge": _MERGED,

@@ -50,12 +50,12 @@ def recognise(path: Path, images: Path | None) -> Source | None:
                 found.setdefault(prefix, {}).setdefault(name[2].lower(), file)
     if asked and asked[1] in found:
         found = {asked[1]: found[asked[1]] | ({asked[2].lower(): path} if path.is_file() else {})}
-    return _IdxFiles.among(folder, found, whole=not asked) if found else None
+    return IdxFiles.among(folder, found, whole=not asked) if found else None
 
 
-class _IdxFiles(PairedFiles):
+class IdxFiles(PairedFiles):
     def read_images(self, pair: Pair) -> Pixels:
-        return _turned(pair.prefix, _read_array(pair.images, "images", magics=[0x803]))
+        return turned(pair.prefix, _read_array(pair.images, "images", magics=[0x803]))
 
     def read_labels(self, pair: Pair, file: Path, count: int) -> tuple[Rows, Rows]:
         table = _read_array(file, "labels", magics=[0x801, 0xC01, 0xC02])
@@ -67,7 +67,7 @@ class _IdxFiles(PairedFiles):
         return class_numbers(columns[:, 0], count, file, pair.images.name), table
 
     def write_images(self, prefix: str, pixels: Pixels, rows: Rows) -> Written:
-        return f"{prefix}images-idx3-ubyte", _idx(_turned(prefix, pixels), rows), rows
+        return f"{prefix}images-idx3-ubyte", _idx(turned(prefix, pixels), rows), rows
 
     def write_labels(self, prefix: str, labels: Rows) -> Written:
         small = labels.ndim == 1 and (labels == labels.astype(np.uint8)).all()
@@ -76,7 +76,7 @@ class _IdxFiles(PairedFiles):
         return f"{prefix}labels-idx{labels.ndim}-{ending}", content, []
 
 
-def _turned(prefix: str, pixels: Pixels) -> Pixels:
+def turned(prefix: str, pixels: Pixels) -> Pixels:
     """EMNIST stores its images column by column."""
     return pixels.transpose(0, 2, 1) if prefix.lower().startswith("emnist") else pixels
 

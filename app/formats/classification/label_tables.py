@@ -3,19 +3,19 @@
 Tiny ImageNet has `val/val_annotations.txt`, ImageNet `LOC_val_solution.csv`, and GTSRB `Test.csv`.
 """
 
-import csv
-import io
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import dropwhile, islice
+from itertools import islice
 from pathlib import Path
-from statistics import mode
+
+import pyarrow as pa
 
 from ...errors import DatasetError
 from ...storage.letter_case import folded
 from ..export_marks import is_export
 from ..naming import entries, plain_name, split_in, split_rank
+from ..tables.files import PREDICTIONS, first_row, read_cells
 from ..text import head_of, read_text
 
 MAX_TABLE_BYTES = 64 << 20
@@ -25,7 +25,6 @@ _TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".jsonl", ".xml")
 _HEAD_BYTES = 1 << 16
 _WORD = re.compile(r"[-\w.]+")
 _LABELS = re.compile(r"label|annot|truth|solution|metadata|\bgt\b", re.I)
-_PREDICTIONS = re.compile(r"pred|result|submi|output|infer", re.I)
 _CLASS_HEADING = re.compile(r"(class|label|category|target)[-_ ]?(id|name)?s?", re.I)
 
 Row = list[str]
@@ -41,7 +40,7 @@ def tables_of(root: Path, split: str, folder: Path) -> list[Path]:
         file
         for each in {**own, root: None}
         for file in entries(each, _TABLE)
-        if not _PREDICTIONS.search(file.stem) and (each != root or _is_named_for(split, file))
+        if not PREDICTIONS.search(file.stem) and (each != root or _is_named_for(split, file))
     ]
     return [file for file in files[:_MAX_TABLES] if file.is_file() and not is_export(file)]
 
@@ -82,7 +81,7 @@ def text_files(folders: Iterable[Path]) -> list[Path]:
         f
         for folder in folders
         for f in entries(folder, "*.*")
-        if f.suffix.lower() in _TEXT_SUFFIXES and not _PREDICTIONS.search(f.stem)
+        if f.suffix.lower() in _TEXT_SUFFIXES and not PREDICTIONS.search(f.stem)
     )
     return list(islice((f for f in files if f.is_file() and not is_export(f)), _MAX_TABLES))
 
@@ -111,21 +110,17 @@ def _has(row: Row, label: str | None) -> bool:
 def _rows(file: Path) -> list[Row]:
     """Return the rows from the first that is as wide as most, which may follow a title."""
     text = read_text(file, MAX_TABLE_BYTES)
-    lines = [line for line in text[:_HEAD_BYTES].splitlines() if line.strip()]
-    mark = next(
-        (each for each in "\t;," if 2 * sum(each in line for line in lines) > len(lines)), ""
-    )
+    first, lines = first_row(text), text[:_HEAD_BYTES].split("\n")
+    if not first or 2 * sum(first.separator in line for line in lines) <= sum(map(bool, lines)):
+        text = re.sub(r"[ \t]+", "\t", re.sub(r"(?m)^[ \t]+|[ \t]+(?=\r?$)", "", text))
+        if not (first := first_row(text)):
+            return [[plain_name(line)] for line in text.splitlines() if line]
     try:
-        cells = (
-            csv.reader(io.StringIO(text, newline=""), delimiter=mark)
-            if mark
-            else map(str.split, text.splitlines())
-        )
-        rows = [list(map(plain_name, row)) for row in cells if row]
-    except csv.Error as error:
+        table = read_cells(text, first.separator, first.cells, first.start).table
+    except pa.ArrowException as error:
         raise DatasetError(f"{file}: it is no table ({error}). Correct it.") from error
-    width = mode(map(len, rows)) if rows else 0
-    return list(dropwhile(lambda row: len(row) < width, rows))
+    columns = (map(plain_name, own.to_pylist()) for own in table.columns)
+    return list(map(list, zip(*columns, strict=True)))
 
 
 def labels_in(

@@ -5,17 +5,15 @@ import re
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from PIL import Image
 
 from ...core.index import Index
@@ -25,7 +23,7 @@ from ...errors import DatasetError
 from ...progress import Progress
 from ...storage.decoding import DAMAGE, decode_content
 from ...words import some_of
-from ..archives import damaged, explaining_damage
+from ..archives import damaged
 from ..export_marks import is_export_folder
 from ..export_names import without_paths_in
 from ..naming import (
@@ -38,6 +36,7 @@ from ..naming import (
     split_rank,
     subfolders,
 )
+from ..tables.files import class_names_in, contents_in, holds_bytes, open_parquet
 from ..text import head_of
 from . import pixel_arrays as arrays
 from .pixel_arrays import ArrayDataset, Batch, Classes, Pixels, Written, check_array_size
@@ -53,6 +52,7 @@ _MODES = {b"\x08\x00\0\0\0": "L", b"\x08\x02\0\0\0": "RGB"}  # of 8 bits, and no
 _HEADER_BYTES, _END_BYTES = 33, 16
 _STACKED_SIDE = 64
 _LABELS = ("fine_label", "label", "labels")
+_OBJECTS = ("objects", "annotations", "faces", "bbox", "bboxes", "box", "boxes")
 _ROWS = 256  # read at a time, at most
 _BYTES = 512 << 20  # read at a time, at most
 
@@ -85,12 +85,12 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     whole = path.is_dir()
     if not (files := [file for file in _parquet_files(path) if _has_images(file, named=not whole)]):
         return None
-    folder, shards = path if whole else path.parent, _choose_shards(files)
+    folder, shards = path if whole else path.parent, choose_shards(files)
     # A dataset is named after its repository, not after `plain_text` or a snapshot's hash.
     cached = [Path(m[1]) for f in (folder, *folder.parents[:4]) if (m := _CACHED.fullmatch(f.name))]
     named = cached[0] if cached else folder.parent if folder.name == "plain_text" else folder
     name, read = dataset_name(named, None if whole else shards[0].split), [s.path for s in shards]
-    dataset = _Shards(folder, read, [], _missing_shards(shards) if whole else [])
+    dataset = _Shards(folder, read, [], missing_shards(shards) if whole else [])
     return dataset.source(_format(read[0]), name, sorted({*files} - {*read}))
 
 
@@ -106,12 +106,12 @@ def _parquet_files(path: Path) -> list[Path]:
 def _has_images(file: Path, named: bool) -> bool:
     """A broken file counts if it was asked for or is a split's, so that its fault is reported."""
     try:
-        return bool(_ImageTable(file).image)
+        return bool((table := _ImageTable(file)).image) and not table.has_objects
     except DatasetError:
         return named or Shard.of(file).split != NO_SPLIT
 
 
-def _choose_shards(files: list[Path]) -> list[Shard]:
+def choose_shards(files: list[Path]) -> list[Shard]:
     """Return one series of shards for each split, in order."""
     shards = sorted(
         map(Shard.of, files), key=lambda s: (s.split, len(s.series), s.series, s.number)
@@ -127,7 +127,7 @@ def _choose_shards(files: list[Path]) -> list[Shard]:
     return list(chosen.values())
 
 
-def _missing_shards(shards: list[Shard]) -> list[Finding]:
+def missing_shards(shards: list[Shard]) -> list[Finding]:
     """Report each split that has fewer files than their names promise."""
     findings = []
     for split, total in {shard.split: shard.total for shard in shards}.items():
@@ -192,72 +192,41 @@ class _Shards(ArrayDataset):
 
         parts = []
         for name, rows in shards.items():
-            with _opened(self.folder / name) as file:
+            with open_parquet(self.folder / name) as file:
                 parts.append(file.read().take(arrays.raw_values(index, rows, "index")))
         table = without_paths_in(pa.concat_tables(parts, promote_options="permissive"))
         parquet.write_table(table, sink := pa.BufferOutputStream())
         yield sink.getvalue().to_pybytes()
 
 
-class _Feature(msgspec.Struct):
-    names: list[str] = []
-
-
-class _Info(msgspec.Struct):
-    features: dict[str, _Feature | list[Any]] = {}
-
-
-class _Metadata(msgspec.Struct):
-    info: _Info = msgspec.field(default_factory=_Info)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    """Give a `ParquetFile`, and turn a failure in reading it into a `DatasetError`."""
-    from pyarrow import parquet
-
-    if head_of(path, 32).startswith(b"version https://git-lfs."):
-        raise DatasetError(f"{path}: this is Git LFS's pointer to the file. Run git lfs pull.")
-    options = {"buffer_size": 1 << 16, "pre_buffer": False, "page_checksum_verification": True}
-    # Arrow takes only UTF-8 as a path in text.
-    with explaining_damage(path, pa.ArrowException), pa.OSFile(bytes(path)) as source:
-        yield parquet.ParquetFile(source, **options)
-
-
 class _ImageTable:
     """A Parquet file. `image` and `label` name its columns, and are empty if it lacks them."""
 
     def __init__(self, path: Path) -> None:
-        with _opened(path) as file:
+        with open_parquet(path) as file:
             schema = file.schema_arrow
             types = dict(zip(schema.names, schema.types, strict=True))
         self.path = path
-        self.image = next((k for k in ("image", "img") if k in types and _is_bytes(types[k])), "")
+        self.image = next((k for k in ("image", "img") if k in types and holds_bytes(types[k])), "")
         self.label = next((name for name in _LABELS if name in types), "")
-        described = ((self.image and schema.metadata) or {}).get(b"huggingface", b"{}")
-        try:
-            features = msgspec.json.decode(described, type=_Metadata).info.features
-        except (ValueError, RecursionError) as error:
-            raise damaged(path, f'its "huggingface" metadata cannot be read ({error})') from error
-        self.names = {key: own.names for key, own in features.items() if isinstance(own, _Feature)}
+        self.names = class_names_in(schema, path) if self.image else {}
+        self.has_objects = any(key in _OBJECTS or key.lower() == "xmin" for key in types)
 
     def images(self) -> Iterator[Pixels | str]:
         """Yield each row's pixels, or why it has none. A row's `path` is never followed."""
         if not self.image:
             raise DatasetError(f"{self.path}: it has changed while it was read. Open it again.")
-        with _opened(self.path) as file:
+        with open_parquet(self.path) as file:
             sizes = [file.metadata.row_group(k).total_byte_size for k in range(file.num_row_groups)]
             check_array_size(self.path, sum(sizes), file.metadata.num_rows)
             # A repeated value is stored once, so each row may be as large as its whole group.
             step = min(_ROWS, _BYTES // max([1, *sizes]) + 1)
             for rows in file.iter_batches(step, columns=[self.image], use_threads=False):
-                cells = rows.column(0)
-                cells = pc.struct_field(cells, "bytes") if pa.types.is_struct(cells.type) else cells
-                yield from _decode_all(self.path, cells.to_pylist())
+                yield from _decode_all(self.path, contents_in(rows.column(0)).to_pylist())
 
     def batch(self, name: str) -> Batch:
         """Decode all images and labels. `name` is the file's path from the dataset's folder."""
-        with _opened(self.path) as file:
+        with open_parquet(self.path) as file:
             check_array_size(self.path, 0, count := file.metadata.num_rows)
             keys = [key for key in file.schema_arrow.names if key in (self.label, "coarse_label")]
             table = file.read(keys, use_threads=False)
@@ -304,12 +273,6 @@ class _ImageTable:
                 "Save the table with the images' bytes in it."
             )
         return pixels, findings
-
-
-def _is_bytes(column: pa.DataType) -> bool:
-    if pa.types.is_struct(column) and column.get_field_index("bytes") >= 0:
-        column = column.field("bytes").type
-    return bool(pa.types.is_binary(column) or pa.types.is_large_binary(column))
 
 
 def _in_colour(path: Path, pixels: Pixels) -> Pixels:

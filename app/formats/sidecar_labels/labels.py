@@ -140,6 +140,11 @@ class Label:
         # A run that goes on in the next column ends and begins at the same place.
         edges, uses = np.unique((xs + max(left, 0)) * height + ys + max(top, 0), return_counts=True)
         counts = np.diff(edges[uses == 1], prepend=0, append=width * height)
+        self.set_runs(counts, size_wh)
+
+    def set_runs(self, counts: NDArray[np.integer], size_wh: Size) -> None:
+        """Make it a mask, from the lengths of its runs down each column, the background's first."""
+        width, height = size_wh
         runs = (counts if counts[-1] else counts[:-1]).tolist()
         reading = read_mask({"size": [height, width], "counts": runs}, height, width)
         if reading.mask:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -49,6 +49,7 @@ def find_files(
     A path that is a file gives only itself, and a split's folder only its own files.
     """
     tree = Tree.around(path if path.is_dir() else path.parent, images)
+    suffixes += (".json.gz",) if ".json" in suffixes else ()
     if path.is_dir():
         folders = (each for each in tree.folders if each.is_relative_to(path))
         files = [file for each in folders for file in tree.files_in(each, suffixes)[:_MAX_OPENED]]
@@ -59,21 +60,28 @@ def find_files(
 
 
 def named_images_source(
-    format: str, path: Path, tree: Tree, files: Sequence[Path], parse: Parser, unnamed: bool = False
+    format: str,
+    path: Path,
+    tree: Tree,
+    files: Sequence[Path],
+    parse: Parser,
+    unnamed: bool = False,
+    splits: Mapping[Path, str | None] | None = None,
 ) -> Source | None:
     """Make the source for what `find_files` found at a path, or return None if that is nothing.
 
     Args:
         unnamed: Add the images that lie beside the named ones, for a format that has no way to
             name an image without objects.
+        splits: The files to read, each with its split. By default, one is chosen for each split.
     """
     if not files:
         return None
-    splits = _one_for_each_split(tree, files)
+    splits = splits or one_for_each_split(tree, files)
 
     @cache
     def image_files() -> list[str]:
-        return list(_images_in(tree))
+        return list(images_in(tree))
 
     def read(records: RecordWriter, progress: Progress) -> list[Split]:
         progress("reading labels", 0)
@@ -110,7 +118,7 @@ def named_images_source(
     )
 
 
-def _one_for_each_split(tree: Tree, files: Sequence[Path]) -> dict[Path, str | None]:
+def one_for_each_split(tree: Tree, files: Sequence[Path]) -> dict[Path, str | None]:
     """Choose a file for each split. One that names none may hold them all, so it is never added."""
     chosen: dict[str | None, Path] = {}
     for file in sorted(files, key=lambda file: (len(file.name), file)):
@@ -119,7 +127,7 @@ def _one_for_each_split(tree: Tree, files: Sequence[Path]) -> dict[Path, str | N
     return {chosen[split]: split for split in splits} or {chosen[None]: None}
 
 
-def _images_in(tree: Tree) -> Iterator[str]:
+def images_in(tree: Tree) -> Iterator[str]:
     """Of a home folder, only the usual folders are searched."""
     from ..classification.folder_layout import is_home
 

@@ -70,7 +70,7 @@ export async function followBrowserReload() {
 }
 
 /** Load the same view again, of the dataset's latest version. The server's own runs may be new. */
-function showLatest() {
+export function showLatest() {
   const keys = { predictions: shownRun, baseline: baselineRun };
   const own = Object.entries(keys).filter(([, run]) => run && !run.is_dropped);
   location.replace(state.link({ version: null, ...cleared(own.map(([key]) => key)) }));

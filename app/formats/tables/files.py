@@ -1,0 +1,185 @@
+"""Reading CSV and Parquet, for datasets, attributes and predictions alike."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ...errors import DatasetError
+from ...words import counted
+from ..text import head_of
+
+MAX_CSV_BYTES = 1 << 30
+HEAD = 1 << 16  # characters, in which the header is looked for
+NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|nan)$"
+NO_NUMBER = r"(?i)^(nan?|#?n/a|#[\w/]+[!?]|null|none|-|[-+]?inf(inity)?)$"
+# A model's predictions have the same columns as labels, so their files are told by name too.
+PREDICTIONS = re.compile(r"pred|result|submi|output|infer", re.I)
+
+_SEPARATORS = "\t;,|"
+_TITLE_ROWS = 20  # may stand above the header
+
+
+class Row(NamedTuple):
+    """One of a CSV's first rows, and where in the text it lies."""
+
+    separator: str
+    cells: list[str]
+    start: int
+    end: int
+
+
+class Cells(NamedTuple):
+    """A CSV's rows that are not empty. Every cell is text, so that an ID such as 007 is whole."""
+
+    table: pa.Table
+    lines: NDArray[np.int64]  # of each row, from 1
+    bad_rows: dict[int, str]  # those of another width, by line
+
+    def noting_bad_rows(self, path: Path, notices: list[str]) -> pa.Table:
+        """Return the table, and add a sentence on any rows that it lacks to `notices`."""
+        if self.bad_rows:
+            first = next(iter(self.bad_rows.values()))
+            notices.append(
+                f"{path.name}: left out {counted(len(self.bad_rows), 'row')} without the header's "
+                f"{self.table.num_columns} cells, such as {first[:80]!r}."
+            )
+        return self.table
+
+
+def plain_heading(name: str) -> str:
+    """Return a heading without its capitals, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def _first_rows(text: str, separator: str) -> Iterator[Row]:
+    """Yield those of the first rows that have two cells or more filled in."""
+    stream, start = io.StringIO(text[:HEAD], newline=""), 0
+    with suppress(csv.Error):
+        for cells in islice(csv.reader(stream, delimiter=separator), _TITLE_ROWS):
+            if sum(map(bool, cells)) > 1:
+                yield Row(separator, cells, start, stream.tell())
+            start = stream.tell()
+
+
+def find_header(text: str, keys: Collection[str]) -> Row | None:
+    """Return the first row that has one of these plain headings beside another heading."""
+    rows = (row for separator in _SEPARATORS for row in _first_rows(text, separator))
+    found = (row for row in rows if any(plain_heading(cell) in keys for cell in row.cells))
+    return min(found, key=lambda row: (row.end, -len(row.cells)), default=None)
+
+
+def first_row(text: str) -> Row | None:
+    """Return the first row that is as wide as most, under the separator that most rows have."""
+    best: list[Row] = []
+    for separator in _SEPARATORS:
+        rows = list(_first_rows(text, separator))
+        widths = Counter(len(row.cells) for row in rows)
+        width = max(widths, key=lambda each: (widths[each], each), default=0)
+        best = max(best, [row for row in rows if len(row.cells) == width], key=len)
+    return best[0] if best else None
+
+
+def read_cells(text: str, separator: str, header: list[str], start: int = 0) -> Cells:
+    """Read the rows from a place in the text on, and give their columns these headings."""
+    from pyarrow import csv as arrow_csv
+
+    skipped: dict[int, str] = {}
+
+    def skip(row: Any) -> str:
+        skipped[row.number] = row.text
+        return "skip"
+
+    places, content = [str(place) for place in range(len(header))], f"{text[start:]}\n".encode()
+    cells = arrow_csv.read_csv(
+        pa.BufferReader(content),
+        arrow_csv.ReadOptions(column_names=places, use_threads=False, block_size=16 << 20),
+        arrow_csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=skip,
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
+    )
+    heights = np.ones(len(cells) + len(skipped), np.int64)  # in lines, of the skipped rows too
+    kept = np.delete(np.arange(len(heights)), [number - 1 for number in skipped])
+    for own in cells.columns if content.count(b"\n") > len(heights) else ():
+        heights[kept] += pc.count_substring(own, "\n").to_numpy()
+    lines = np.cumsum(heights) - heights + text.count("\n", 0, start) + 1
+    bad_rows = {
+        int(lines[k - 1]): row for k, row in skipped.items() if row.strip(f"{separator} \t")
+    }
+    columns = [pc.utf8_trim_whitespace(own) for own in cells.columns]
+    is_filled = np.any([pc.not_equal(own, "").to_numpy() for own in columns], axis=0)
+    table = pa.table(columns, names=header).filter(is_filled)
+    return Cells(table, lines[kept][is_filled], bad_rows)
+
+
+def with_decimal_points(texts: pa.Array) -> pa.Array:
+    """Read 0,5 as a number. If all commas are as in 1,234, they have two meanings, and stay."""
+
+    def count(pattern: str) -> int:
+        return int(pc.sum(pc.match_substring_regex(texts, pattern)).as_py() or 0)
+
+    has_other_texts = count(rf"^(-?\d+([,.]\d+)?([eE][-+]?\d+)?)?$|(?:{NO_NUMBER})") < len(texts)
+    if has_other_texts or count(r"^-?[1-9]\d{0,2},\d{3}$") == count(","):
+        return texts
+    return pc.replace_substring(texts, ",", ".")
+
+
+@contextmanager
+def open_parquet(path: Path) -> Iterator[Any]:
+    """Give a `ParquetFile`, and turn a failure in reading it into a `DatasetError`."""
+    from pyarrow import parquet  # slow to import
+
+    from ..archives import explaining_damage
+
+    if head_of(path, 32).startswith(b"version https://git-lfs."):
+        raise DatasetError(f"{path}: this is Git LFS's pointer to the file. Run git lfs pull.")
+    options = {"buffer_size": 1 << 16, "pre_buffer": False, "page_checksum_verification": True}
+    # Arrow takes only UTF-8 as a path in text.
+    with explaining_damage(path, pa.ArrowException), pa.OSFile(bytes(path)) as source:
+        yield parquet.ParquetFile(source, **options)
+
+
+def class_names_in(schema: pa.Schema, file: Path) -> dict[str, list[str]]:
+    """Return the names that Hugging Face's metadata gives the classes, by column or inner field."""
+
+    def below(key: str, value: object) -> Iterator[tuple[str, list[str]]]:
+        for each in value if isinstance(value, list) else [value]:
+            for inner, own in each.items() if isinstance(each, dict) else ():
+                if inner == "names" and isinstance(own, list):
+                    yield key, list(map(str, own))
+                else:
+                    yield from below(key if inner == "feature" else inner, own)
+
+    described = (schema.metadata or {}).get(b"huggingface", b"{}")
+    try:
+        return dict(below("", msgspec.json.decode(described)))
+    except (ValueError, RecursionError) as error:
+        problem = f'its "huggingface" metadata cannot be read ({error})'
+        raise DatasetError(f"{file}: {problem}. Download it again.") from error
+
+
+def holds_bytes(column: pa.DataType) -> bool:
+    """Whether a column is of files' contents, plain or as Hugging Face stores images."""
+    if pa.types.is_struct(column) and column.get_field_index("bytes") >= 0:
+        column = column.field("bytes").type
+    return bool(pa.types.is_binary(column) or pa.types.is_large_binary(column))
+
+
+def contents_in(cells: pa.Array) -> pa.Array:
+    """Return the bytes in a column that `holds_bytes`. A row's `path` is never followed."""
+    return pc.struct_field(cells, "bytes") if pa.types.is_struct(cells.type) else cells
