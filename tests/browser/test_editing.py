@@ -79,7 +79,7 @@ def test_a_messy_yolo_dataset_leaves_clean(tmp_path, show):
     source = yolo(tmp_path / "roads", photos)
     files = {file: file.read_bytes() for file in source.rglob("*.*")}
     tab = show(anchorscope.open(source), "page=findings")
-    fixes = tab.page.locator(".heading .fix")
+    fixes = tab.page.locator(".heading .offered-fix")
     while fixes.count():
         label = fixes.first.inner_text()
         fixes.first.click()
@@ -134,6 +134,7 @@ def test_tiles_are_selected_by_clicks_drags_and_keys(pets, show):
     tab.press("Enter")
     says(tab, "Flagged 4 objects")
     tab.press("Escape")
+    expect(bar).to_be_hidden()
 
     tab.page.mouse.move(*tile(tab, 3))
     tab.press("Space", "Shift+ArrowRight", "Shift+ArrowRight", "Delete")
@@ -146,7 +147,7 @@ def test_a_tap_selects_and_a_filter_is_edited_after_its_dry_run(pets, show):
     tab = show(anchorscope.open(pets), "category=cat", **phone)
     tab.click("Select tiles to edit")
     tab.page.touchscreen.tap(*tile(tab, 0))
-    expect(tab.page.locator(".action-bar b").first).to_have_text("1 image")
+    expect(tab.page.locator(".action-bar b")).to_have_text("1 image")
     tab.click("All 20")
     tab.click("Move to split")
     choose(tab, "val")
@@ -220,6 +221,20 @@ def test_a_false_positive_becomes_a_label(coco, show, tmp_path):
     tab.click("Add as", exact=False)
     says(tab, "Added 1 box")
     expect(tab.page.locator(".object-list .object")).to_have_count(before + 1)
+
+
+def test_a_small_image_is_relabelled_and_the_map_follows_a_removal(demo, show):
+    data = anchorscope.open(demo / "demo-digits")
+    first, *_ = data.items.to_pylist()
+    tab = show(data, f"item={first['id']}")
+    tab.click("Relabel")
+    choose(tab, "smudge")
+    expect(tab.page.locator(".image-details")).to_contain_text("smudge")
+    tab.press("Escape", "v")
+    expect(tab.page.locator(".map-legend")).to_contain_text("smudge")
+    anchorscope.edit(data.where(f"id={first['id']}"), remove=True)
+    expect(tab.page.locator(".map-legend")).not_to_contain_text("smudge")
+    tab.settle()
 
 
 def test_the_original_cannot_be_edited(pets, show):

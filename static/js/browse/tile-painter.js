@@ -188,10 +188,10 @@ export function paintSelected(ctx, { x, y, w, h }) {
   const unit = Math.min(devicePixelRatio, Math.min(w, h) / 48);
   ctx.save();
   ctx.translate(x, y);
-  Object.assign(ctx, { fillStyle: SELECTED_COLOUR, globalAlpha: 0.22 });
+  Object.assign(ctx, { fillStyle: SELECTED_COLOUR, globalAlpha: 0.12 });
   ctx.fillRect(0, 0, w, h);
-  Object.assign(ctx, { strokeStyle: SELECTED_COLOUR, lineWidth: 4 * unit, globalAlpha: 1 });
-  ctx.strokeRect(2 * unit, 2 * unit, w - 4 * unit, h - 4 * unit);
+  Object.assign(ctx, { strokeStyle: SELECTED_COLOUR, lineWidth: 3 * unit, globalAlpha: 1 });
+  ctx.strokeRect(1.5 * unit, 1.5 * unit, w - 3 * unit, h - 3 * unit);
   ctx.scale(unit, unit);
   ctx.fill(new Path2D("M0 0h24v18a6 6 0 0 1-6 6H0z"));
   Object.assign(ctx, { strokeStyle: "white", lineWidth: 2, lineCap: "round", lineJoin: "round" });

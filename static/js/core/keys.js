@@ -19,6 +19,18 @@ export const ARROW_STEPS = {
   ArrowDown: [0, 1],
 };
 
+/**
+ * A key, with Backspace beside Delete, since a Mac's keyboard has only that.
+ * @param {string} key
+ */
+export const keysFor = (key) => (key === "Delete" ? [key, "Backspace"] : [key]);
+
+/**
+ * A button's tooltip, which names its key.
+ * @param {string} [key]
+ */
+export const keyTitle = (key) => key && `Key: ${/^[A-Z]$/.test(key) ? "Shift+" : ""}${key}`;
+
 /** @type {Shortcut[]} */
 export const shortcuts = [];
 
@@ -57,7 +69,6 @@ export function listenForKeys(activeScreen) {
 function nameOf({ key, shiftKey, ctrlKey, metaKey }) {
   const shift = shiftKey ? "Shift+" : "";
   if (ctrlKey || metaKey) return `Ctrl+${shift}${key.toLowerCase()}`;
-  if (key === "Backspace") return "Delete"; // as a Mac's keyboard has it
   return key.startsWith("Arrow") ? shift + key : key;
 }
 

@@ -5,7 +5,7 @@ import { dataset, gridMode, hasObjects, state } from "anchorscope/core/context.j
 import { button, iconButton } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
-import { shortcut } from "anchorscope/core/keys.js";
+import { keysFor, keyTitle, shortcut } from "anchorscope/core/keys.js";
 import { pickCategory, pickSplit } from "anchorscope/edits/category-picker.js";
 import { previewEdit } from "anchorscope/edits/preview.js";
 import { SelectedTiles } from "anchorscope/edits/selected-tiles.js";
@@ -55,7 +55,10 @@ export function mountActionBar({ grid, cursor, tools }) {
     if (isDrastic || selected.size > MOST_UNCHECKED) {
       return previewEdit({ ...request, ...ids }, { onAgreed });
     }
-    if ((await postEdit({ ...request, ...ids }))?.id) selected.clear();
+    for (const each of buttons) each.disabled = true; // a held key must not post it again
+    const answer = await postEdit({ ...request, ...ids });
+    if (answer?.id) stop();
+    else selected.onchange();
   }
 
   async function relabel() {
@@ -89,10 +92,14 @@ export function mountActionBar({ grid, cursor, tools }) {
     { text: "Flag", act: flag, applies: () => isLabel() || selected.isAll },
   ];
   const buttons = actions.map(({ text, act, applies, key }) => {
-    const title = key && `Key: ${key.length > 1 ? key : `Shift+${key}`}`;
-    const element = button(text, act, { class: "button quiet", title });
+    const element = button(text, act, { class: "button quiet", title: keyTitle(key) });
     if (key)
-      shortcut("Browse", [key], `${text} (the selected tiles)`, () => applies() && element.click());
+      shortcut(
+        "Browse",
+        keysFor(key),
+        `${text} (the selected tiles)`,
+        () => applies() && element.click(),
+      );
     return element;
   });
 

@@ -1,6 +1,6 @@
 // Moving, resizing or drawing a box on the viewer's stage. Nothing is edited until it is saved.
 
-import { button, hint } from "anchorscope/core/controls.js";
+import { button } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { size } from "anchorscope/core/format.js";
 import { ARROW_KEYS, ARROW_STEPS, shortcut } from "anchorscope/core/keys.js";
@@ -23,15 +23,15 @@ const NEW_SIDE = 90;
 const CURSORS = ["nwse", "ns", "nesw", "ew", "", "ew", "nesw", "ns", "nwse"];
 
 export class BoxTool {
-  /** The bar over the stage. */
+  /** Its part of the bar under the stage. */
   element = h("div", {
-    class: "action-bar box-tool",
+    class: "row box-tool",
     role: "group",
     "aria-label": "Box",
     hidden: true,
   });
   #status = h("b");
-  #advice = hint();
+  #advice = h("p", { class: "hint name" });
   #saveButton = button("Save", () => this.#save(), {
     class: "button primary",
     title: "Key: Enter",
@@ -65,7 +65,7 @@ export class BoxTool {
         item?.id === this.#target?.item && (chosen?.id ?? null) === this.#target?.object;
       if (this.#target && (sample || !isSame)) this.stop();
     });
-    stage.canvas.addEventListener("keydown", (event) => this.#press(event));
+    document.addEventListener("keydown", (event) => this.#press(event));
     stage.canvas.addEventListener("pointerup", () => this.#isDrawing && this.#save());
     shortcut("Viewer", ARROW_KEYS, "Move the box that is being edited; with Shift, resize it");
     shortcut("Viewer", ["Enter"], "Save that box");
@@ -190,7 +190,7 @@ export class BoxTool {
   #show(box, hasChanged) {
     [this.#box, this.#hasChanged] = [box, hasChanged];
     fill(this.#status, box ? size(box.w, box.h) : "Drag to draw a box");
-    fill(this.#advice, box && "Drag it or its edges. Arrows move it, and with Shift resize it.");
+    fill(this.#advice, box && "Drag it or its edges, or use the arrow keys.");
     this.#saveButton.disabled = !hasChanged;
     this.#stage.redraw();
   }
@@ -199,6 +199,8 @@ export class BoxTool {
   #press(event) {
     const { key, shiftKey } = event;
     if (!this.#target || ![...ARROW_KEYS, "Enter", "Escape"].includes(key)) return;
+    const hasOwnUse = `dialog, input, select, textarea${key === "Enter" ? ", button, a" : ""}`;
+    if (event.target instanceof Element && event.target.closest(hasOwnUse)) return;
     event.preventDefault();
     if (key === "Escape") return this.stop();
     if (key === "Enter") return this.#save();

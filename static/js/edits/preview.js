@@ -26,7 +26,7 @@ export async function previewEdit(request, { query, onAgreed } = {}) {
     apply.disabled = true;
     body.ariaBusy = "true";
     onAgreed?.();
-    await postEdit(request, { query });
+    await postEdit(request, { query, wasPreviewed: true });
     box.close();
   };
   const apply = button("Apply", agree, { class: "button primary", disabled: true });
@@ -80,5 +80,7 @@ function outcome({ summary, notes, tiles, images, objects }) {
  */
 export function fixButton(fix, look) {
   if (!fix || !canEdit) return null;
-  return button(fix.label, () => previewEdit(JSON.parse(fix.request)), { class: `${look} fix` });
+  return button(fix.label, () => previewEdit(JSON.parse(fix.request)), {
+    class: `${look} offered-fix`,
+  });
 }

@@ -60,7 +60,11 @@ export class SelectedTiles {
       if (cursor.index !== null) this.#extendTo(cursor.index);
     });
     shortcut("Browse", ["Ctrl+a"], "Select all in the filter", () => this.selectAll());
-    shortcut("Browse", ["Escape"], "Select nothing", () => this.clear());
+    shortcut("Browse", ["Escape"], "Select nothing");
+    document.addEventListener("keydown", ({ key }) => {
+      const isCovered = grid.element.closest("[inert]") || document.querySelector("dialog[open]");
+      if (key === "Escape" && this.isActive && !isCovered) this.clear();
+    });
   }
 
   get total() {
@@ -178,6 +182,7 @@ export class SelectedTiles {
     const take = (event) => {
       event.preventDefault();
       event.stopImmediatePropagation();
+      grid.element.focus({ preventScroll: true });
       const index = grid.indexAt(event);
       if (wasDragged || index === null) return;
       if (event.shiftKey) this.#extendTo(index);

@@ -25,6 +25,8 @@ import { changeSaved, toastFailure } from "anchorscope/saved/store.js";
 export const canEdit = Boolean(edits?.can_edit && !edits.original);
 /** @type {{undo: Made[], redo: Made[]}} The keys never take back another visitor's edit. */
 const stacks = { undo: [], redo: [] };
+/** @type {Promise<unknown>} An undo waits for this, or it would take the edit before. */
+let posted = Promise.resolve();
 
 /**
  * Make an edit, have every screen follow it, and offer to undo it. A failure is shown in a toast.
@@ -32,13 +34,17 @@ const stacks = { undo: [], redo: [] };
  * @param {object} [options]
  * @param {URLSearchParams} [options.query] The filter, if the request is for one.
  * @param {boolean} [options.quiet] Whether to leave out the toast of an edit that succeeds.
+ * @param {boolean} [options.wasPreviewed] Whether the user has read its notes already.
  * @returns {Promise<EditAnswer | null>} Null if it failed. Its `id` is null if it changed nothing.
  */
-export async function postEdit(request, { query, quiet = false } = {}) {
+export async function postEdit(request, { query, quiet = false, wasPreviewed = false } = {}) {
   try {
+    const posting = changeSaved("POST", "edits", query, request);
+    posted = posting.catch(() => {});
     /** @type {EditAnswer} */
-    const answer = await changeSaved("POST", "edits", query, request);
-    const { id, summary, notes } = answer;
+    const answer = await posting;
+    const { id, summary } = answer;
+    const notes = wasPreviewed ? [] : answer.notes;
     if (id) Object.assign(stacks, { undo: [...stacks.undo, { id, summary }], redo: [] });
     if (quiet) return answer;
     if (id) toast([`${inThePast(summary)}.`, ...notes].join(" "), "Undo", () => step("undo", id));
@@ -68,6 +74,7 @@ export function dryRun(request, query, signal) {
  * @param {string} [id]
  */
 export async function step(way, id) {
+  await posted;
   const edit = stacks[way].findLast((each) => !id || each.id === id);
   if (!edit) return toast(`This page has no edit to ${way}. Changes lists all edits.`);
   const back = way === "undo" ? "redo" : "undo";

@@ -4,7 +4,7 @@ import { className } from "anchorscope/classifiers/words.js";
 import { dataset, hasObjects, state } from "anchorscope/core/context.js";
 import { button, icon, section } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { shortcut } from "anchorscope/core/keys.js";
+import { keysFor, keyTitle, shortcut } from "anchorscope/core/keys.js";
 import { EDGE_TOLERANCE } from "anchorscope/draw/rect.js";
 import { BoxTool } from "anchorscope/edits/box-tool.js";
 import { pickCategory, pickSplit } from "anchorscope/edits/category-picker.js";
@@ -27,7 +27,7 @@ const KEYS = {
 };
 
 /**
- * A section of the side panel, and the box tool's bar for the stage.
+ * A section of the side panel, and the box tool's controls for the status bar.
  * @param {Viewing} viewing
  * @param {Stage} stage
  */
@@ -121,7 +121,7 @@ export function editPanel(viewing, stage) {
     const control = ({ text, act, key }) =>
       button(text, act, {
         class: "button small",
-        title: key && `Key: ${key.length > 1 ? key : `Shift+${key}`}`,
+        title: keyTitle(key),
         "data-key": text,
       });
     const buttons = h("div", { class: "row" }, actions.map(control));
@@ -137,7 +137,7 @@ export function editPanel(viewing, stage) {
   });
   for (const [key, does] of Object.entries(KEYS)) {
     const run = () => viewing.isCurrent && actions.find((action) => action.key === key)?.act();
-    shortcut("Viewer", [key], does, run);
+    shortcut("Viewer", keysFor(key), does, run);
   }
   return { element, bar: tool.element };
 }

@@ -97,8 +97,9 @@ function positionText({ position, total }) {
  * The pixel under the pointer, the heatmap's legend, and the zoom.
  * @param {Viewing} viewing
  * @param {Stage} stage
+ * @param {Leaf} tool Shown in place of the pixel while it is not hidden.
  */
-export function statusBar(viewing, stage) {
+export function statusBar(viewing, stage, tool) {
   const readout = h("span", { class: "readout" });
   const fit = () => stage.zoomTo(null);
   const zoom = button("", fit, { class: "button quiet zoom", title: "Fit the image" });
@@ -141,6 +142,7 @@ export function statusBar(viewing, stage) {
   return h(
     "div",
     { class: "statusbar" },
+    tool,
     readout,
     heatLegend(viewing),
     h(

@@ -84,8 +84,8 @@ export function mountViewer(root) {
     h(
       "div",
       { class: "centre" },
-      h("div", { class: "results" }, stage.canvas, over, editing?.bar, message),
-      statusBar(viewing, stage),
+      h("div", { class: "results" }, stage.canvas, over, message),
+      statusBar(viewing, stage, editing?.bar),
       under,
     ),
     left && h("aside", { class: "panel left", "aria-label": "Recipe and layers" }, left),
