@@ -55,10 +55,10 @@ class Decided:
         return hash(tuple(decision.id for decision in self.decisions))
 
     @cached_property
-    def _by_target(self) -> dict[tuple[int, int, Kind], list[Decision]]:
+    def _by_item(self) -> dict[int, list[tuple[Decision, int]]]:
         found = defaultdict(list)
         for decision, case in zip(self.decisions, self.cases, strict=True):
-            found[case.item, case.object, case.kind].append(decision)
+            found[case.item].append((decision, case.object))
         return found
 
     def where(self, test: Callable[[Decision], object]) -> "Decided":
@@ -67,8 +67,8 @@ class Decided:
 
     def about(self, case: Case) -> Decision | None:
         """Return the first decision that answers a case."""
-        found = self._by_target.get((case.item, case.object, case.kind), [])
-        return next((own for own in found if _has_same_box(own, case)), None)
+        found = self._by_item.get(case.item, [])
+        return next((own for own, row in found if _answers(own, row, case)), None)
 
     def listed(self, which: Listed) -> list[tuple[Decision, Case]]:
         """Return the proposals that wait, or the suggestions that were rejected, latest first."""
@@ -82,16 +82,20 @@ class Decided:
         return [(own, case) for own, case in pairs if case.item != NOWHERE and is_listed(own)][::-1]
 
 
-def _has_same_box(decision: Decision, case: Case) -> bool:
-    """To reject a box as a cat says nothing of it as a dog."""
-    if case.kind != "missing-label":
-        return True
-    if decision.choice in ("reject", "skip") and decision.category != case.suggested:
+def _answers(decision: Decision, row: int, case: Case) -> bool:
+    """Whether a decision about the object in `row` answers a case of the same image."""
+    # A class that someone chose over the model's is not asked about again.
+    is_chosen = decision.choice == "relabel" and case.kind == "wrong-class"
+    if not (is_chosen or decision.kind == case.kind):
         return False
+    if decision.kind != "missing-label":
+        return row == case.object
+    if decision.choice in ("reject", "skip") and decision.category != case.suggested:
+        return False  # to reject a box as a cat says nothing of it as a dog
     if not (decision.box and case.box):
         return False
-    corners = to_corners(np.array([decision.box, case.box]))
-    return decision.box == tuple(case.box) or bool(box_iou(corners, corners)[0, 1] >= _SAME_BOX)
+    one, other = np.split(to_corners(np.array([decision.box, case.box])), 2)
+    return decision.box == tuple(case.box) or bool(box_iou(one, other).item() >= _SAME_BOX)
 
 
 def decided_in(workspace: Workspace) -> Decided:

@@ -232,11 +232,11 @@ def test_a_plain_filter_keeps_its_own_place(coco):
     ann.answer(questions[0], "reject")
     ann.answer(questions[1], "remove")
     assert ann.answer(questions[2], "relabel", category="car")["summary"] == "Keep this car."
-    assert Visitor(coco.open(), query=ann.query).questions == questions[3:]
-    assert Visitor(coco.open(), query="mode=objects&category=dog").questions == questions[:1]
+    assert Visitor(ann.data, query=ann.query).questions == questions[3:]
+    assert Visitor(ann.data, query="mode=objects&category=dog").questions == questions[:1]
     assert ann.listed("rejected")["total"] == 0
 
-    images = Visitor(coco.open(), query="mode=images")
+    images = Visitor(ann.data, query="mode=images")
     for choice, more in (("accept", {}), ("relabel", {"category": "dog"})):
         answer = {"question": images.questions[0], "choice": choice, **more}
         assert images.client.post("review/decisions", json=answer).status_code == 400
@@ -259,15 +259,15 @@ def test_false_positives_suggest_what_would_make_them_right(data):
 
 def test_a_classifiers_mistakes(tmp_path):
     write_mnist(tmp_path / "digits")  # labelled 0, 1, 2, 0, 1, 2
-    np.save(file := tmp_path / "said.npy", np.eye(10)[[0, 1, 2, 0, 1, 7]])
+    np.save(file := tmp_path / "said.npy", np.eye(3)[[0, 1, 2, 0, 1, 0]])
     ann = Visitor(anchorscope.open(tmp_path / "digits", predictions=file), query="category=2")
     right, wrong = ann.queue["cards"]
     assert (right["question"]["kind"], right["evidence"]) == (
         "plain",
         "Labelled 2; the model agrees, 1.00.",
     )
-    assert ann.answer(wrong["question"], "accept")["summary"] == "Relabel 2 as 7."
-    assert ann.get("selection?category=7")["items"] == 1
+    assert ann.answer(wrong["question"], "accept")["summary"] == "Relabel 2 as 0."
+    assert ann.get("selection?category=0")["items"] == 3
 
 
 @pytest.mark.parametrize("into_dataset", [True, False])

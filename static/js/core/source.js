@@ -32,6 +32,7 @@ import { ThumbnailQueue } from "anchorscope/core/thumbnails.js";
  *   predictions: Api.Evaluation,
  *   "predictions/comparison": Api.RunComparison,
  *   "predictions/recall": Record<string, Api.SizeRecall>,
+ *   review: Api.QueueView,
  * }} Results
  */
 /** @typedef {Record<string, string | number | null>} Options Null values are left out. */
@@ -221,7 +222,7 @@ export class HttpSource {
    */
   async work(kind, view, { signal, progress }) {
     const headers = { Accept: "application/x-ndjson" };
-    const response = await request(this.#url(kind, {}, view), { signal, headers });
+    const response = await request(this.#url(kind, {}, view), { method: "GET", signal, headers });
     for await (const line of linesOf(response)) {
       const { result, detail, step, done } = JSON.parse(line);
       if (result) return result;

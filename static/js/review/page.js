@@ -22,6 +22,7 @@ import { exportDialog } from "anchorscope/share/export.js";
 
 /** @import { Card, QueueView } from "anchorscope/api.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
+/** @import { Option } from "anchorscope/review/words.js" */
 /** @import { Choice } from "anchorscope/review/queue.js" */
 
 /** @type {[Choice, string[], string][]} */
@@ -32,6 +33,9 @@ const KEYS = [
   ["remove", ["x"], "Remove the label or the image"],
   ["skip", ["s"], "Skip"],
 ];
+const OUTCOME = canWrite
+  ? "Each change is an edit. Your files never change."
+  : "Your changes go to the owner as proposals.";
 const list = new Intl.ListFormat("en-GB");
 
 /** @param {HTMLElement} root */
@@ -42,7 +46,8 @@ export function mountReview(root) {
   const bar = h("header", {}, h("h1", {}, "Review"), place, chips(FILTER_KEYS), others, meter);
   const asked = h("div", { class: "asked", "aria-live": "polite" });
   const answers = h("div", { class: "answers" });
-  const desk = h("div", { class: "desk" }, picture.element, h("aside", {}, asked, answers));
+  const more = h("div", { class: "more" });
+  const desk = h("div", { class: "desk" }, picture.element, h("aside", {}, asked, answers, more));
   const message = h("div", { class: "message" });
   const listed = h("div", { class: "figures" });
   const lists = h("div", { class: "reports" }, listed);
@@ -122,7 +127,7 @@ export function mountReview(root) {
     Object.assign(meter, { max: Math.max(total, 1), value: done });
     fill(place, card && [h("b", {}, count(done + 1)), ` of ${count(total)}`]);
     fill(others, decisionLinks(view.waiting, view.rejected));
-    if (!card && !hasEnded) return void wait((own) => own.load(false));
+    if (!card && !hasEnded) return void wait((own) => own.load(done < total));
     if (!card) return say(ending(queue, view));
     hasEnded = false;
     const isNew = card !== shown;
@@ -132,37 +137,28 @@ export function mountReview(root) {
     // A button that is replaced between a press and its release gets no click.
     if (!isNew && drawn === `${given.length} ${picture.isWhole}`) return;
     [shown, drawn] = [card, `${given.length} ${picture.isWhole}`];
-    if (isNew) fill(asked, question(card));
-    fill(answers, buttons(card, last?.said));
+    if (isNew) {
+      fill(asked, question(card));
+      fill(answers, optionsFor(card.question).map(optionButton));
+    }
+    fill(more, tools(card, last?.said));
     reveal(desk);
+  }
+
+  /** @param {Option} option */
+  function optionButton({ choice, key, name, does }) {
+    const content = [h("b", {}, name), " ", h("span", { class: "name" }, does)];
+    const look = `button ${choice} ${choice === "accept" ? "primary" : ""}`;
+    return keyed(key, content, () => answer(choice), { class: look, title: does });
   }
 
   /**
    * @param {Card} card
    * @param {string} [last] The previous answer.
    */
-  function buttons({ question, around }, last) {
-    /** @type {(key: string, content: Child, run: () => void, more?: object) => HTMLElement} */
-    const keyed = (key, content, run, more) =>
-      button([content, h("kbd", { "aria-hidden": true }, key.toUpperCase())].flat(), run, {
-        "aria-keyshortcuts": key,
-        "data-key": key,
-        ...more,
-      });
-    const options = optionsFor(question).map(({ choice, key, name, does }) =>
-      keyed(
-        key,
-        [h("b", {}, name), " ", h("span", { class: "name" }, does)],
-        () => answer(choice),
-        {
-          class: `button ${choice} ${choice === "accept" ? "primary" : ""}`,
-          title: does,
-        },
-      ),
-    );
+  function tools({ around }, last) {
     const quiet = { class: "button quiet" };
     return [
-      ...options,
       h(
         "div",
         { class: "row tight" },
@@ -170,13 +166,7 @@ export function mountReview(root) {
         around && keyed("z", "Whole image", zoom, { ...quiet, "aria-pressed": picture.isWhole }),
         keyed("v", "Viewer", view, quiet),
       ),
-      hint(
-        last
-          ? `Last: ${last}.`
-          : canWrite
-            ? "Each change is an edit. Your files never change."
-            : "Your changes go to the owner as proposals.",
-      ),
+      hint(last ? `Last: ${last}.` : OUTCOME),
     ];
   }
 
@@ -188,15 +178,18 @@ export function mountReview(root) {
     const parts = Object.entries({ changed, proposed, kept: kept.length, skipped: skipped.length })
       .filter(([, number]) => number)
       .map(([name, number]) => `${count(number)} ${name}`);
+    const decided = changed + proposed + kept.length;
     const names = Object.keys(authors);
     const by = names.length > 1 ? `, by ${list.format(names)}` : "";
-    const more = left ? ` The changes have brought up ${count(left)} more.` : "";
+    const risen = left ? ` The changes have brought up ${count(left)} more.` : "";
     const nothing = ofIssues ? "No label issue is left in this filter." : "This filter is empty.";
     /** @type {(text: string, ids: string[]) => HTMLElement} */
     const again = (text, ids) => button(text, () => wait(() => own.reopenAll(ids)));
     return stateMessage(
-      parts.length ? `Reviewed ${count(own.done)}` : "Nothing to review",
-      parts.length ? `${list.format(parts)}${by}.${more}` : nothing,
+      parts.length
+        ? `Reviewed ${count(decided)} of ${count(decided + skipped.length + left)}`
+        : "Nothing to review",
+      parts.length ? `${list.format(parts)}${by}.${risen}` : nothing,
       left > 0 && button(`Review ${count(left)} more`, () => wait(() => own.load())),
       skipped.length > 0 && again(`Review the ${count(skipped.length)} skipped`, skipped),
       !ofIssues && canWrite && kept.length > 0 && again("Review the kept again", kept),
@@ -266,6 +259,22 @@ function question({ question, evidence, file_name: name }) {
     h("p", {}, evidence),
     h("p", { class: "hint name", title: name }, name),
   ];
+}
+
+/**
+ * A button that shows its key.
+ * @param {string} key
+ * @param {Child} content
+ * @param {() => void} run
+ * @param {object} attributes
+ */
+function keyed(key, content, run, attributes) {
+  const cap = h("kbd", { "aria-hidden": true }, key.toUpperCase());
+  return button([content, cap].flat(), run, {
+    "aria-keyshortcuts": key,
+    "data-key": key,
+    ...attributes,
+  });
 }
 
 function refusal() {

@@ -12,7 +12,7 @@ import { canvasFont } from "anchorscope/draw/labels.js";
 
 const AHEAD = 5; // images that are loaded before they are needed
 const CONTEXT = 2.2; // the shown side over the box's
-const LEAST_SIDE = 96; // in image pixels
+const LEAST_SIDE = 64; // in image pixels
 const TINY_SIDE = 448; // CSS pixels, for MNIST's and CIFAR's images
 const TAG = 20; // CSS pixels high
 const THUMBNAIL = 168;
@@ -44,7 +44,10 @@ export function stage(/** @type {() => void} */ loaded) {
     const image = card && images.get(card.question.item);
     failure.textContent = image?.error ?? "";
     if (!(card && image?.bitmap)) return;
-    const camera = cameraFor(card, width, height, isWhole);
+    // The margin leaves room for the tags of a box at the image's edge.
+    const margin = TAG + 4;
+    const camera = cameraFor(card, width - margin, height - 2 * margin, isWhole);
+    Object.assign(camera, { x: camera.x + margin / 2, y: camera.y + margin });
     paint(ctx, card, image.bitmap, [0, 0, ...card.size_wh], camera, true);
     canvas.ariaLabel = `${card.file_name}. ${card.evidence}`;
   }
@@ -202,6 +205,10 @@ function paint(ctx, { question, own_box: own, others, around }, bitmap, window, 
   const suggested = question.kind === "wrong-class" ? null : question.box;
   if (own) outline(own, inkOf(question.label), 2);
   if (suggested) outline(suggested, "white", 2, [6, 4]);
-  if (own && isLarge) tag(`Label: ${question.label}`, own, inkOf(question.label));
-  if (suggested && isLarge) tag(`Model: ${question.suggested}`, suggested, "white", true);
+  if (!(isLarge && around)) return;
+  // Above and below both boxes, so that neither tag hides one.
+  const beside = (/** @type {number[]} */ [left]) =>
+    suggested ? around.with(0, left) : (own ?? around);
+  if (own) tag(`Label: ${question.label}`, beside(own), inkOf(question.label));
+  if (suggested) tag(`Model: ${question.suggested}`, beside(suggested), "white", true);
 }

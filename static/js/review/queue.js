@@ -57,7 +57,7 @@ export class Queue {
     await this.#saving;
     const view = await source.work("review", this.#params, this.#watcher);
     this.view = view;
-    if (!goesOn) return;
+    if (!goesOn || this.cards.length) return;
     this.done = view.changed + view.proposed + view.kept.length + view.skipped.length;
     this.#seen = new Set(view.cards.map(keyOf));
     this.#unfetched = view.left - view.cards.length;

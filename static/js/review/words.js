@@ -8,13 +8,13 @@ import { canWrite } from "anchorscope/saved/store.js";
 /** @typedef {{choice: Choice, key: string, name: string, does: string}} Option */
 
 /** @param {Question} question */
-export function questionText({ kind, label, suggested, object }) {
+export function questionText({ kind, label, suggested }) {
   return {
-    "wrong-class": label ? `Is this ${suggested}, not ${label}?` : `Is this ${suggested}?`,
-    "missing-label": `Is a label for ${suggested} missing here?`,
-    "bad-box": `Does the dashed box fit this ${label} better?`,
-    "spurious-label": `Is this ${label} not really there?`,
-    plain: label ? `Is this ${label}${object ? " labelled rightly" : ""}?` : "Keep this image?",
+    "wrong-class": label ? `Is this “${suggested}”, not “${label}”?` : `Is this “${suggested}”?`,
+    "missing-label": `Is a label “${suggested}” missing here?`,
+    "bad-box": "Does the dashed box fit better?",
+    "spurious-label": `Should the label “${label}” go?`,
+    plain: label ? `Is the label “${label}” right?` : "Keep this image?",
   }[kind];
 }
 
@@ -39,8 +39,8 @@ export function optionsFor({ kind, label, suggested, object }) {
     ["accept", "a", canWrite ? "Accept" : "Propose", accepts],
     ["reject", accepts ? "r" : "k", accepts ? "Reject" : "Keep", keeps],
     ["relabel", "c", "Other class", hasClass && (isMissing ? "Add the box as…" : "Relabel as…")],
-    ["remove", "x", "Remove", !isMissing && accepts !== remove && remove],
     ["skip", "s", "Skip", "Decide later"],
+    ["remove", "x", "Remove", !isMissing && accepts !== remove && remove],
   ];
   return all.flatMap(([choice, key, name, does]) => (does ? { choice, key, name, does } : []));
 }

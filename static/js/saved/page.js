@@ -170,10 +170,21 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
 }
 
 /** @param {Offer} offer */
-function offerRow({ id, dataset: from, has_only_name: hasOnlyName, views, flags, edits }) {
-  const counts = Object.entries({ view: views, flag: flags, edit: edits }).flatMap(([noun, all]) =>
-    all ? counted(all, noun) : [],
-  );
+function offerRow({
+  id,
+  dataset: from,
+  has_only_name: hasOnlyName,
+  views,
+  flags,
+  edits,
+  decisions,
+}) {
+  const counts = Object.entries({
+    view: views,
+    flag: flags,
+    edit: edits,
+    decision: decisions,
+  }).flatMap(([noun, all]) => (all ? counted(all, noun) : []));
   const reason = hasOnlyName
     ? `Version 0.1.0 saved this for a dataset named “${from}”. Add it if this is that dataset.`
     : `Saved for ${from}, which has the same images. Adding makes a copy.`;

@@ -1,0 +1,136 @@
+"""The review queue, by keyboard and by touch, alone and with a colleague."""
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import anchorscope
+from anchorscope.web import server
+from anchorscope.web.peers import Peer
+from anchorscope.web.tokens import tokens_for
+from scripts.driving import serving
+from tests.label_faults import with_faults
+
+pytestmark = pytest.mark.usefixtures("own_home")
+
+
+@pytest.fixture
+def farm(tmp_path):
+    (tmp_path / "farm").mkdir()
+    return with_faults(tmp_path / "farm")
+
+
+def place(tab):
+    return tab.page.locator(".reviewing .place")
+
+
+def asked(tab):
+    return tab.page.locator(".asked").inner_text()
+
+
+def test_each_kind_says_what_accepting_does_and_the_end_leads_on(show, farm):
+    tab = show(farm, "page=findings")
+    tab.page.get_by_role("link", name="Review one by one").click()
+    assert tab.settle().view["label_issue"] == "any"
+    offered = []
+    for number in range(1, 5):
+        expect(place(tab)).to_have_text(f"{number} of 4")
+        offered.append(tab.button("Accept", exact=False).get_attribute("title"))
+        tab.press("a")
+    assert sorted(offered) == [
+        "Add the box as horse",
+        "Relabel as cow",
+        "Remove the label",
+        "Take the dashed box",
+    ]
+    expect(tab.page.get_by_role("heading", name="Reviewed 4 of 4")).to_be_visible()
+    tab.press("u")
+    expect(place(tab)).to_have_text("4 of 4")
+    tab.press("r")
+    expect(tab.page.locator(".message")).to_contain_text("3 changed and 1 kept.")
+    tab.page.get_by_role("link", name="See the changes").click()
+    expect(tab.page.locator(".edit-list").get_by_role("listitem")).to_have_count(4)
+
+    tab.press("C")
+    expect(tab.page.get_by_role("region", name="Label issues")).to_contain_text("0 suspects")
+    tab.page.locator(".findings").get_by_role("link", name="1 rejected").click()
+    tab.click("Bring back")
+    tab.page.get_by_role("link", name="Review label issues").click()
+    expect(place(tab)).to_have_text("4 of 4")
+
+
+def test_a_filter_from_the_grid_keeps_its_place(show, scenes):
+    name = scenes.index.category_names[0]
+    chosen = scenes.where(f"category={name}&split=val")
+    tab = show(scenes, f"mode=objects&category={name}&split=val")
+    tab.press("R")
+    expect(tab.page.get_by_role("heading", name=f"Is the label “{name}” right?")).to_be_visible()
+    tab.press("a")  # there is no suggestion to accept
+    tab.press("k", "x", "s", "c")
+    tab.page.keyboard.type("unicorn")
+    tab.press("Enter")
+    expect(place(tab)).to_have_text(f"5 of {len(chosen.objects)}")
+    tab.go(tab.settle().url)
+    expect(place(tab)).to_have_text(f"5 of {len(chosen.objects)}")
+    tab.press("v")
+    ids = chosen.objects["id"].to_pylist()
+    assert tab.view["object"] == ids[4]
+    edited = anchorscope.open(scenes.workspace.source.path, edited=True).objects.to_pylist()
+    labels = {own["id"]: own["category"] for own in edited}
+    assert [labels.get(own) for own in ids[:4]] == [name, None, name, "unicorn"]
+
+
+def test_the_next_card_needs_no_request_and_a_failed_answer_comes_back(show, farm):
+    tab = show(farm, "page=review&label_issue=any")
+    first, waiting = asked(tab), []
+    tab.page.route("**/api/**", lambda route: waiting.append(route))
+    tab.page.keyboard.press("a")
+    expect(place(tab)).to_have_text("2 of 4")
+    assert tab.pixels(".picture canvas").std() > 0
+    tab.page.wait_for_timeout(200)
+    [saving] = [route for route in waiting if "/decisions" in route.request.url]
+    saving.fulfill(status=400, json={"detail": "The disk is full."})
+    for route in waiting:
+        if route is not saving:
+            route.continue_()
+    tab.page.unroute_all(behavior="ignoreErrors")
+    expect(tab.page.locator(".toast")).to_contain_text("The disk is full.")
+    tab.allow_refusal()
+    tab.press("s")
+    assert asked(tab) == first
+
+
+def test_digits_are_crisp_and_a_phone_answers_by_touch(show, demo):
+    digits = anchorscope.open(demo / "demo-digits")
+    phone = {"viewport": {"width": 390, "height": 800}, "has_touch": True}
+    tab = show(digits, "page=review&category=3", **phone)
+    grey = tab.pixels(".picture canvas")[:, :, 0].astype(int)
+    edges = np.flatnonzero(np.diff(grey, axis=1).any(axis=0))
+    assert np.gcd.reduce(np.diff(edges)) >= 10  # each pixel is a square of one grey
+    tab.button("Keep Keep 3").tap()
+    expect(place(tab)).to_contain_text("2 of")
+    assert tab.page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_a_reviewer_proposes_beside_the_owner_who_then_applies(visit, scenes, monkeypatch):
+    monkeypatch.setattr(server, "peer_of", lambda *_: Peer("127.0.0.1"))
+    tokens = tokens_for([scenes])
+    with serving([scenes]) as url:
+        link = f"{url}d/{scenes.name}?page=review&mode=objects&split=val&token="
+        owner, bea = visit(link + tokens.write), visit(link + tokens.review)
+        assert not np.array_equal(owner.pixels(".picture canvas"), bea.pixels(".picture canvas"))
+        bea.page.keyboard.press("x")
+        bea.page.get_by_role("dialog").get_by_role("textbox").fill("Bea")
+        bea.press("Enter", "x")
+        bea.allow_refusal()
+        expect(place(owner)).to_contain_text("3 of")
+
+        owner.go(owner.url)
+        owner.page.get_by_role("link", name="2 proposals").click()
+        expect(owner.page.locator(".decisions > li").first).to_contain_text("Bea")
+        owner.click("Apply all 2")
+        expect(owner.page.get_by_role("heading", name="No proposal waits")).to_be_visible()
+        for tab in (owner, bea):
+            tab.page.close()
+    edited = anchorscope.open(scenes.workspace.source.path, edited=True)
+    assert len(edited.objects) == len(scenes.objects) - 2
