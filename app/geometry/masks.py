@@ -4,9 +4,11 @@ pycocotools trusts its input: a NaN or a huge coordinate kills the process, and 
 sum to height × width hang it or return uninitialised memory. Every `Mask` is safe to hand to it.
 """
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,8 @@ MAX_COORDINATE = 100_000
 MAX_OUTLINE = 2_000_000  # pixels; rasterising takes about 80 bytes for each
 MAX_PARTS = 10_000
 _MAX_RUN_CHARACTERS = 7  # for one run of a compressed RLE: 35 bits hold any valid one
+# A string that is short, has whole numbers only, and none too long for pycocotools' 32 bits.
+_SHORT_RLE = re.compile(r"(?=.{1,400}\Z)(?:[P-o]{0,5}[0-O])+")
 
 # pycocotools' `decode` gives this warning under numpy 2, on every call.
 warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning, "pycocotools")
@@ -58,6 +62,18 @@ class Mask:
         """Return (H, W) booleans."""
         return np.ascontiguousarray(coco_mask.decode(self.rle), dtype=np.bool_)
 
+    def cropped(self) -> tuple[int, int, NDArray[np.bool_]]:
+        """Return the left and top of the mask's box, and the (h, w) booleans in it."""
+        x, y, w, h = map(int, self.box_xywh.tolist())
+        edges = np.array(_short_runs(self.counts) or _expand(self.counts), np.int64).cumsum()
+        edges = edges[: len(edges) // 2 * 2]
+        # An edge moves up by what lies outside the box before it. Only a box of the whole height
+        # has a run that goes on in the next column.
+        columns = edges[::2].repeat(2) // self.height
+        bounds = np.concatenate([[0], edges - columns * (self.height - h) - (x * h + y), [w * h]])
+        is_set = np.arange(len(bounds) - 1) % 2 == 1
+        return x, y, is_set.repeat(bounds[1:] - bounds[:-1]).reshape(w, h).T
+
 
 @dataclass(frozen=True)
 class MaskReading:
@@ -77,6 +93,8 @@ def read_mask(segmentation: object, height: int, width: int) -> MaskReading:
                 f"masks need an image of 1 to {MAX_PIXELS:,} pixels, not {width}×{height}"
             )
         if isinstance(segmentation, dict):
+            if mask := _small_mask(segmentation, height, width):
+                return MaskReading(mask)
             runs = {"size": [height, width], "counts": _valid_runs(segmentation, height, width)}
             return MaskReading(_compress(runs, height, width))
         parts, problems = _valid_parts(segmentation)
@@ -194,6 +212,29 @@ def _valid_part(part: object) -> NDArray[np.float64]:
     if (farthest := np.abs(numbers).max()) > MAX_COORDINATE:
         raise _InvalidMaskError(f"a coordinate of {farthest:g} is past {MAX_COORDINATE:,}")
     return numbers
+
+
+def _small_mask(rle: dict[str, object], height: int, width: int) -> Mask | None:
+    """Return a short compressed RLE as it is, if it needs no correction."""
+    if isinstance(counts := rle.get("counts"), str) and rle.get("size") == [height, width]:
+        runs = _short_runs(counts)
+        if runs and runs[0] >= 0 and min(runs[1:], default=1) > 0 and sum(runs) == height * width:
+            return Mask(height, width, counts)
+    return None
+
+
+@lru_cache(maxsize=1)  # a mask is read, and then cropped
+def _short_runs(counts: str) -> Sequence[int]:
+    """Do as `_expand` does, where numpy would take longer. A long or faulty string gives none."""
+    runs, number, shift = list[int](), 0, 0
+    for code in counts.encode() if _SHORT_RLE.fullmatch(counts) else b"":
+        number |= (code - 48 & 0x1F) << shift
+        shift += 5
+        if code < 80:
+            number -= (code >= 64) << shift
+            runs.append(number + runs[-2] if len(runs) > 2 else number)
+            number = shift = 0
+    return runs
 
 
 def _valid_runs(rle: dict[str, object], height: int, width: int) -> list[int]:

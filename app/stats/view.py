@@ -14,6 +14,7 @@ from ..progress import Progress, no_progress
 from ..storage.thumbnails import encode
 from .categories import Balance, Splits, Together, balance, splits, together
 from .marks import Mark, Marker
+from .mask_pixels import MaskPixels, mask_pixels
 from .sizes import Boxes, ImageSizes, boxes, image_sizes
 
 _CHUNK_BYTES = 1 << 20
@@ -89,6 +90,7 @@ class StatsView:
     boxes: Boxes | None
     together: Together | None
     pixels: Pixels | None  # for a dataset such as CIFAR or MNIST, unless nothing is selected
+    mask_pixels: MaskPixels | None  # if a selected image has a mask file
 
 
 def stats_view(selection: Selection, progress: Progress = no_progress) -> StatsView:
@@ -103,6 +105,7 @@ def stats_view(selection: Selection, progress: Progress = no_progress) -> StatsV
         boxes=boxes(selection, marker) if has_objects else None,
         together=together(selection, marker) if has_objects else None,
         pixels=_pixels(selection, marker, progress),
+        mask_pixels=mask_pixels(selection, marker),
     )
 
 

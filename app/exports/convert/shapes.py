@@ -108,8 +108,8 @@ def outline(index: Index, row: int, record: bytes, size_wh: Rows) -> Points | No
         mask = index.read_mask(row).mask
         if not mask or not mask.area:
             return None
-        x, y, w, h = mask.box_xywh.astype(int)
-        parts = [part + np.array([x, y]) for part in trace(mask.decode()[y : y + h, x : x + w])]
+        x, y, pixels = mask.cropped()
+        parts = [part + np.array([x, y]) for part in trace(pixels)]
     return join(parts) if parts else None
 
 

@@ -35,6 +35,8 @@ def as_folder(job: Conversion) -> Subset:
     job.count(rounded & ~index.rotated, "object", "The box is rounded to whole pixels for {}.")
     job.count(index.crowd, "object", "Marked as difficult, since VOC has no crowds: {}.")
     job.note_lost("VOC", *([] if is_voc else ["masks", "keypoints", "scores"]))
+    if is_voc and "void_pixels" in index.items.column_names:
+        job.count(job.shapes.in_pixels, "object", "VOC's XML has no place for the masks of {}.")
     if not is_voc or index.categories["class_index"].null_count < len(index.categories):
         job.files[CLASS_LIST] = lines(job.numbered_classes()[0])
 

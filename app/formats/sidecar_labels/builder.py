@@ -59,6 +59,9 @@ class _Draft:
             objects.corners = np.full((len(owners), 4, 2), np.nan)
             objects.corners[self.rotated] = np.reshape(self.corners, (-1, 4, 2))
         details = {"file_name": images, "annotation_file": labels}
+        if self.void_pixels:
+            void = map(self.void_pixels.get, range(len(ids)))
+            details["void_pixels"] = pa.array(void, pa.int64())
         also_in = {split: np.array(rows) for split, rows in self.also_in.items()}
         classes = np.array([*category_rows, -1], np.int32)[self.labels] if self.labels else None
         own = Items(ids, items[:, :2], items[:, 2], classes, details, also_in)

@@ -79,3 +79,12 @@ def sidecar_source(
         file_per_image=True,
         is_companion=is_companion,
     )
+
+
+def also_reading(source: Source, files: Sequence[str]) -> Source:
+    """Add files that a source reads, though they are not among its entries."""
+    return replace(
+        source,
+        change_key=lambda: (source.change_key(), stamp_of(files)),
+        further_files=lambda: [*source.further_files(), *files],
+    )

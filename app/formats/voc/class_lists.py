@@ -15,7 +15,7 @@ from ..sidecar_labels.folders import Tree
 from ..sidecar_labels.listing import Listing
 from ..text import decode_text
 
-_PASCAL = (
+PASCAL = (
     *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow"),
     *("diningtable", "dog", "horse", "motorbike", "person", "pottedplant", "sheep", "sofa"),
     *("train", "tvmonitor"),
@@ -41,7 +41,7 @@ _CVAT_COLOUR = re.compile(r":(\d+,\d+,\d+)?:[^:]*:[^:]*$")  # of `cat:128,0,0::`
 def pascal_indices(names: Sequence[str]) -> list[int] | None:
     """Return each name's index among Pascal VOC's 20 classes, or None unless all are among them."""
     keys = list(map(_key, names))
-    return [_PASCAL.index(key) for key in keys] if set(keys) <= set(_PASCAL) else None
+    return [PASCAL.index(key) for key in keys] if set(keys) <= set(PASCAL) else None
 
 
 def class_list_files(tree: Tree) -> list[Path]:

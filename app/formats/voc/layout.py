@@ -12,13 +12,14 @@ from ..naming import split_named
 from ..sidecar_labels.folders import VOC_ROOT, Tree, contents
 from ..sidecar_labels.listing import Listing, lists_in, split_by_lists
 from ..sidecar_labels.pairing import pair_by_name
-from ..sidecar_labels.sources import sidecar_source
+from ..sidecar_labels.sources import also_reading, sidecar_source
 from .class_lists import class_list_files
+from .mask_files import mask_files
 from .reader import VocReader
 from .writer import as_folder
 
 LOOKS_FOR = "Pascal VOC's XML, in Annotations/ or beside the images"
-CODES = "class-lists-differ wrong-file-name"
+CODES = "class-lists-differ unjoined-mask wrong-file-name"
 _CLASS_FLAG = re.compile(rb"\S+[ \t]+(-1|0|1)\s")
 
 
@@ -41,7 +42,9 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 
     named = split or tree.split_at(f"{folder}{os.sep}")
     files, write = [*lists.values(), *class_list_files(tree)], partial(as_folder, tree)
-    return sidecar_source("voc", tree, named, files, list_files, VocReader, write)
+    masks = mask_files(tree)
+    source = sidecar_source("voc", tree, named, files, list_files, partial(VocReader, masks), write)
+    return also_reading(source, [file for own in masks.values() for file in own if file])
 
 
 def _split_lists(tree: Tree) -> dict[str, Path]:

@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from math import ceil, isnan
 from xml.etree.ElementTree import Element
 
+from ...core.records import RecordWriter
 from ...core.splits import MAX_SIDE, Category
 from ...errors import DatasetError
 from ...progress import Progress, part_of, tracked
@@ -13,15 +14,24 @@ from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.letter_case import folded
 from ..naming import NO_SPLIT
 from ..sidecar_labels.builder import SplitBuilder
-from ..sidecar_labels.labels import Size
-from ..sidecar_labels.listing import UNLISTED, Entry, base_name, stem_of
+from ..sidecar_labels.labels import Label, Size
+from ..sidecar_labels.listing import UNLISTED, Entry, Listing, base_name, stem_of
 from ..xml_files import XmlError
 from .class_lists import class_indices
 from .document import fields, number_in, parse, read_object
+from .mask_files import MaskFiles
 
 
 class VocReader(SplitBuilder):
     """Reads every XML file, and then adds the images that have none."""
+
+    def __init__(self, masks: Mapping[str, MaskFiles], listing: Listing, records: RecordWriter):
+        super().__init__(listing, records)
+        self._masks = None
+        if masks:
+            from .masks import VocMasks  # it imports scipy
+
+            self._masks = VocMasks(listing, masks)
 
     def read(self, progress: Progress) -> Iterator[Category]:
         annotated = [entry for entry in self.listing.entries if entry.annotations]
@@ -35,6 +45,9 @@ class VocReader(SplitBuilder):
         rest, measuring = [*self._spare.values()], part_of(progress, "measuring images", 0.9, 0.1)
         for entry, size_wh in zip(rest, self.sizes(rest, measuring), strict=True):
             self._add(entry, size_wh, {})
+            self._add_objects(entry, size_wh, [], [])
+            if self.item in self.draft.void_pixels:
+                continue
             if entry.splits[0] not in ("test", UNLISTED, NO_SPLIT, self.tree.split_at(entry.file)):
                 message = f"{entry.splits[0]} lists this image, but it has no XML file. Add one."
                 self.report("missing-labels", "warning", message)
@@ -71,12 +84,12 @@ class VocReader(SplitBuilder):
         entry, labels = self._with_named_image(entry, written), list(map(read_object, lines))
         sides = [number_in(header.get("size"), side) for side in ("width", "height")]
         if len(declared := [round(side) for side in sides if 1 <= side <= MAX_SIDE]) == 2:
-            self._add(entry, declared, header, written)
+            self._add(entry, size_wh := declared, header, written)
         else:
             boxes = [each.box_xywh for each in labels if not isnan(each.box_xywh[0])]
             ends = (max([1, *(box[axis] + box[axis + 2] for box in boxes)]) for axis in (0, 1))
             [measured], extent = self.sizes([entry]), [min(ceil(end), MAX_SIDE) for end in ends]
-            self._add(entry, measured or extent, header, written)
+            self._add(entry, size_wh := [*(measured or extent)], header, written)
             origin = "its image" if measured else "the extent of its boxes"
             fault = f"There is no usable <size>, so it is taken from {origin}."
             self.report("missing-size", "warning", f"{fault} Correct <width> and <height>.")
@@ -86,7 +99,14 @@ class VocReader(SplitBuilder):
                 "name, and is shown. Correct <filename>."
             )
             self.report("wrong-file-name", "warning", message)
-        for label, line in zip(labels, lines.values(), strict=True):
+        self._add_objects(entry, size_wh, labels, list(lines.values()))
+
+    def _add_objects(
+        self, entry: Entry, size_wh: Size | None, labels: list[Label], lines: Sequence[int]
+    ) -> None:
+        """Add the XML's objects with their masks, and then those that only the masks have."""
+        others = self._masks.join(self, stem_of(entry.file), size_wh, labels) if self._masks else []
+        for label, line in (*zip(labels, lines, strict=True), *((each, 0) for each in others)):
             self.add_object(label, line)
 
     def _with_named_image(self, entry: Entry, written: str) -> Entry:

@@ -15,6 +15,7 @@ from ..sidecar_labels.listing import UNLISTED
 from ..sidecar_labels.writing import SelectedImage, SubsetWriter
 from .class_lists import class_list_files
 from .document import parse, read_object
+from .mask_files import FOLDERS, mask_files
 
 
 def as_folder(tree: Tree, selection: Selection, progress: Progress) -> Subset:
@@ -28,7 +29,22 @@ def as_folder(tree: Tree, selection: Selection, progress: Progress) -> Subset:
     def document(each: SelectedImage) -> Iterator[bytes] | None:
         return _xml(tree, writer, each) if each.annotation_file and each.row not in broken else None
 
-    return lay_out(writer, document)
+    masks, index, partial = mask_files(tree), selection.index, 0
+
+    def with_masks(each: SelectedImage) -> Iterator[bytes] | None:
+        nonlocal partial
+        own = masks.get(index.items["source_id"][each.row].as_py(), ())
+        if own and not selection.object_mask[index.objects_of(each.row)].all():
+            partial += 1
+        else:
+            for folder, file in zip(FOLDERS, own, strict=False):
+                if file and tree.admits(file):
+                    writer.files[f"{folder}/{each.stem}.png"] = map(tree.read, [file])
+        return document(each)
+
+    subset = lay_out(writer, with_masks)
+    writer.note(partial, "image", "Masks are left out for {}, since they show other objects too.")
+    return subset
 
 
 def lay_out(
@@ -60,10 +76,16 @@ def _xml(tree: Tree, writer: SubsetWriter, chosen: SelectedImage) -> Iterator[by
     yield f"{tostring(root, 'unicode')}\n".encode()
 
 
+def _is_rle(value: object) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("size"), list) and "counts" in value
+
+
 def _from_file(tree: Tree, writer: SubsetWriter, chosen: SelectedImage) -> Element:
     name, rows = str(chosen.annotation_file), writer.index.objects_of(chosen.row)
     root, objects = parse(tree.read(tree.root / name), name)
-    if [read_object(each).record for each in objects] != list(writer.records(rows)):
+    rows = rows[writer.index.objects["line"].take(rows).is_valid().to_numpy()]  # not a mask's own
+    records = [{k: v for k, v in own.items() if not _is_rle(v)} for own in writer.records(rows)]
+    if [read_object(each).record for each in objects] != records:
         raise DatasetError(f"{name} has changed since the dataset was opened. Open it again.")
     wanted = writer.selection.object_mask[rows]
     others = {each for each, is_wanted in zip(objects, wanted, strict=True) if not is_wanted}

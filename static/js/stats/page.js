@@ -31,6 +31,7 @@ import {
   mainMark,
   times,
 } from "anchorscope/stats/marks.js";
+import { pixelChart, pixelSentence, weightChart } from "anchorscope/stats/mask-pixels.js";
 import { channelChart, meanChart } from "anchorscope/stats/pixels.js";
 import {
   aspectChart,
@@ -75,7 +76,7 @@ export function mountStats(root) {
  * @param {() => void} redraw
  */
 function draw(stats, redraw) {
-  const { images, objects, balance, splits, boxes, together, pixels } = stats;
+  const { images, objects, balance, splits, boxes, together, pixels, mask_pixels: masks } = stats;
   if (!images.count) {
     const clear = isFiltered() && button("Clear filters", clearFilters);
     return stateMessage("Nothing to count", "There is no image in this selection.", clear);
@@ -85,6 +86,7 @@ function draw(stats, redraw) {
   return [
     lead(stats),
     pixels && row(meanChart(pixels, redraw), channelChart(pixels, stats)),
+    masks && row(pixelChart(masks, redraw), weightChart(masks)),
     row(balanceChart(balance, redraw), bySplit ?? tail),
     bySplit && tail,
     ...(boxes && objects?.count ? boxRows(boxes, stats) : [!pixels && imageSizeChart(stats)]),
@@ -123,14 +125,14 @@ const inlineLink = (mark, name, text = inWords(mark)) => link(mark, name, {}, te
  * The page's headline, and a sentence for each thing that stands out.
  * @param {StatsView} stats
  */
-function lead({ images, objects, balance, splits, boxes, image_sizes: sizes }) {
+function lead({ images, objects, balance, splits, boxes, image_sizes: sizes, mask_pixels: masks }) {
   const whole = isFiltered() ? "Selected" : "All";
   const [{ width, height }] = sizes.commonest;
   const empty = boxes?.per_image.bins[0];
   const small = boxes?.size_classes.small;
   const sentences = [
     isFiltered() && [`The filter selects ${percent(images.count, dataset.items)} of the images.`],
-    balanceSentence(balance),
+    (masks && pixelSentence(masks)) ?? balanceSentence(balance),
     absenceSentence(splits),
     objects?.count &&
       small?.count && [

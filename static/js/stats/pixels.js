@@ -78,24 +78,33 @@ export function channelChart({ channels: { means, deviations } }, stats) {
   );
 }
 
+function isTraining() {
+  return String(state.pick(FILTER_KEYS)) === `split=${TRAINING}`;
+}
+
+/** A link that selects the training split alone, if there is one and that would change anything. */
+export function trainingLink() {
+  return (
+    !isTraining() &&
+    dataset.splits.length > 1 &&
+    dataset.splits.includes(TRAINING) &&
+    viewLink({ ...cleared(FILTER_KEYS), split: TRAINING }, {}, "Use the training split")
+  );
+}
+
 /**
  * Says which images the figures are of, and offers the training split.
  * @param {StatsView} stats
  */
 function scopeNote({ images, splits }) {
-  const isTraining = String(state.pick(FILTER_KEYS)) === `split=${TRAINING}`;
   const present = splits.counts.filter((split) => split.images.count);
   const names = present.map(({ name, images: own }) =>
     present.length > 1 ? `${count(own.count)} in ${name}` : `all in ${name}`,
   );
-  const which = isTraining
+  const which = isTraining()
     ? `the training split’s ${inWords(images)}.`
     : `${isFiltered() ? "the selected " : ""}${inWords(images)}: ${names.join(", ")}. `;
-  const offer =
-    !isTraining &&
-    dataset.splits.length > 1 &&
-    dataset.splits.includes(TRAINING) &&
-    viewLink({ ...cleared(FILTER_KEYS), split: TRAINING }, {}, "Use the training split");
+  const offer = trainingLink();
   return h(
     "p",
     {},

@@ -1,0 +1,1 @@
+"""Masks as images: class indices, palettes, colours, and black and white."""

@@ -1,0 +1,222 @@
+"""Recognise a dataset of masks, and pair each with its image."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from itertools import islice
+from pathlib import Path
+
+from ...core.records import RecordWriter
+from ...core.source import Source
+from ...errors import DatasetError
+from ...storage.decoding import IMAGE_SUFFIXES
+from ...storage.files import mirror_of
+from ...storage.letter_case import folded, on_disk
+from ..export_marks import is_export_folder
+from ..image_files import files_below
+from ..naming import NO_SPLIT, split_in, split_rank
+from ..sidecar_labels.builder import SplitBuilder
+from ..sidecar_labels.folders import Tree, is_usual, split_of
+from ..sidecar_labels.listing import Entry, Listing, folder_of, lists_in, split_by_lists, stem_of
+from ..sidecar_labels.sources import also_reading, sidecar_source
+from .legends import legend_files
+from .pixels import MaskFile
+
+LOOKS_FOR = "masks as images, in masks/, labels/ or annotations/, or as NAME_mask.png"
+CODES = "mask-size-differs mask-values soft-masks unlisted-mask-value unread-masks"
+
+_KINDS = {  # of folders, by their names without any split and separators
+    "instances": r"segmentationobject(png)?|inst(ances?)?(masks?|labels?|ids)?|pedmasks",
+    "masks": r"(seg(mentation)?|semantic|gt|binary|colou?r|png|rgb)?"
+    r"(masks?|labels?|annotations?|annot|anns?|gts?|groundtruths?)(dir|png|rgb|ids)?"
+    r"|seg(s|maps?|mentations?)?|semantic|segmentationclass(png|aug|raw)?|gt(fine|coarse)|trimaps",
+    "images": r"(jpeg|png|rgb|original)?(images?|imgs?)(dir)?|photos|frames|rgb|leftimg8bit",
+}
+_SPLIT = re.compile(r"^(train(ing)?|val(id(ation)?)?|test(ing)?)|(train|val(id)?|test)$")
+_WORD = r"masks?|gt|labels?|seg|segmentation"
+_CITYSCAPES = r"gt(fine|coarse)_(instanceids|labelids|labeltrainids|color)"
+_BESIDE = re.compile(rf"[-_.]({_WORD})$")  # how a mask's stem ends, where it lies among images
+_MASK_AFFIX = re.compile(
+    rf"[-_.]({_CITYSCAPES}|{_WORD}|anno?|lab|[lmp])$|^({_WORD})[-_]?|\.(jpe?g|png|tiff?)$"
+)
+_IMAGE_AFFIX = re.compile(r"[-_.](leftimg8bit|image|img|sat|rgb)$|^(image|img)[-_]?")
+_NEEDS_NO_IMAGES = re.compile(r"(^|/)(segmentation(class|object)|gtfine)", re.I)
+_DEPTH = 3
+_SAMPLED = 5
+
+_Key = tuple[int, tuple[str, ...], str]  # the split's rank, the subfolders and the stem
+
+
+@lru_cache(maxsize=4096)
+def _meaning(name: str) -> tuple[str | None, str | None]:
+    """Return the kind of files and the split that a folder is named after, as `trainannot` is."""
+    plain = re.sub(r"[-_ ]", "", name.lower())
+    split, rest = _SPLIT.search(plain), _SPLIT.sub("", plain)
+    kind = next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, rest)), None)
+    return kind, split_in(split[0]) if kind and split else split_of(name)
+
+
+@lru_cache(maxsize=4096)
+def _place(folder: str) -> tuple[str | None, str | None, tuple[str, ...]]:
+    """Return the kind and the split of a folder in a tree, and the other names on its path."""
+    parts = [(part, *_meaning(part)) for part in folder.split("/") if part]
+    kinds = {kind for _, kind, _ in parts}
+    split = next((split for *_, split in parts if split), None)
+    others = tuple(folded(part) for part, kind, split in parts if not (kind or split))
+    return next((kind for kind in _KINDS if kind in kinds), None), split, others
+
+
+class MaskTree(Tree):
+    """A tree in which the folders of masks are usual ones too."""
+
+    @cached_property
+    def folders(self) -> list[Path]:
+        found, level = [self.root], [self.root]
+        for _ in range(_DEPTH):
+            level = [
+                folder / name
+                for folder in level
+                for name in self.listed(folder)[0]
+                if any(_meaning(name))
+                and not folder.resolve().is_relative_to((folder / name).resolve())
+                and (_meaning(name)[0] or not is_export_folder(folder / name, None))
+            ]
+            found += level
+        return found
+
+    def place(self, file: str) -> tuple[str | None, str | None, tuple[str, ...]]:
+        return _place(self.relative(file).rpartition("/")[0])
+
+    def split_at(self, file: str) -> str | None:
+        return self.place(file)[1]
+
+    def holds_instances(self, file: str) -> bool:
+        return self.place(file)[0] == "instances"
+
+    def may_hold_masks(self) -> bool:
+        """Look at names alone, and at no folder that is not listed already."""
+        if any(_meaning(folder.name)[0] in ("masks", "instances") for folder in self.folders[1:]):
+            return True
+        names = (name for folder in self.folders for name in self.listed(folder)[1][:200])
+        return any(_BESIDE.search(name.lower().rpartition(".")[0]) for name in names)
+
+
+def recognise(path: Path, images: Path | None) -> Source | None:
+    """Return the source for a folder of images and masks. A legend opens its folder."""
+    folder = path if path.is_dir() else path.parent
+    top = folder
+    while _meaning(top.name)[0] and not is_usual(top.name):
+        top = top.parent
+    if split_of(top.name) and _meaning(top.parent.name)[0]:  # as in `masks/val`
+        top = top.parent.parent
+    tree = MaskTree(Tree.around(top, images).root, images)
+    if not tree.may_hold_masks() or (path != folder and path not in legend_files(tree)):
+        return None
+    listing, instances = _pair(tree)
+    named = tree.split_at(f"{folder}{os.sep}")
+    listing.keep(tree.root, named)
+    if not _are_masks(listing):
+        return None
+    sets = on_disk(tree.root, "ImageSets/Segmentation")
+    lists = {} if named else lists_in(tree, sets) or lists_in(tree, tree.root)
+    if any(entry.splits != [NO_SPLIT] for entry in listing.entries) or list(lists) == ["default"]:
+        lists = {}
+
+    def builder(listing: Listing, records: RecordWriter) -> SplitBuilder:
+        from .reader import MaskReader  # it imports scipy
+
+        return MaskReader(listing, records, instances)
+
+    files = [*lists.values(), *legend_files(tree)]
+    source = sidecar_source(
+        "masks", tree, named, files, lambda: split_by_lists(listing, lists), builder
+    )
+    return also_reading(source, list(instances.values()))
+
+
+def _are_masks(listing: Listing) -> bool:
+    """Whether most of the masks have an image, and a sample of them are no photos."""
+    tree, masked = listing.tree, [entry for entry in listing.entries if entry.annotations]
+    paired = [entry.file for entry in masked if entry.image]
+    if masked and (tree.images or _NEEDS_NO_IMAGES.search(tree.relative(masked[0].file))):
+        paired = [entry.file for entry in masked]
+    if not paired or mirror_of(tree.root):  # a mirror's images are not fetched yet
+        return bool(paired)
+    photos = []
+    for file in islice(paired, 0, None, len(paired) // _SAMPLED + 1):
+        with suppress(DatasetError):
+            photos.append(MaskFile.read(tree, file).is_photo)
+            if not photos[-1]:
+                return True
+    return not photos
+
+
+def _files(tree: MaskTree) -> Iterator[str]:
+    """Yield the images in the usual folders, and all those below a folder of images or masks."""
+    for folder in tree.folders:
+        yield from tree.files_in(folder, IMAGE_SUFFIXES)
+        if tree.place(f"{folder}{os.sep}")[0]:
+            for name in tree.listed(folder)[0]:
+                if folder / name not in tree.folders:
+                    yield from files_below(folder / name)
+
+
+def _pair(tree: MaskTree) -> tuple[Listing, dict[str, str]]:
+    """Return the listing, and the mask of instances for each mask of classes that has one."""
+    masks, images = list[str](), list[str]()
+    for file in _files(tree):
+        is_mask = tree.place(file)[0] in ("masks", "instances")
+        (masks if is_mask or _BESIDE.search(stem_of(file).lower()) else images).append(file)
+
+    def key(file: str, affix: re.Pattern[str] | None = None) -> _Key:
+        (_, split, subfolders), stem = tree.place(file), folded(stem_of(file))
+        return split_rank(split), subfolders, affix.sub("", stem) if affix else stem
+
+    by_key: dict[object, list[str]] = defaultdict(list)
+    for image in images:
+        for rank, subfolders, stem in {key(image), key(image, _IMAGE_AFFIX)}:
+            by_key[rank, subfolders, stem].append(image)
+            by_key[subfolders, stem].append(image)
+
+    def image_of(mask: str) -> str | None:
+        for own in (key(mask), key(mask, _MASK_AFFIX)):
+            if found := by_key.get(own) or by_key.get((split_rank(None), *own[1:]), []):
+                return found[0]
+            if not tree.split_at(mask) and len(found := by_key.get(own[1:], [])) == 1:
+                return found[0]
+        return None
+
+    groups: dict[object, list[str]] = defaultdict(list)
+    for mask in sorted(masks, key=_preference):
+        groups[image_of(mask) or key(mask, _MASK_AFFIX)].append(mask)
+    listing, instances, unread = Listing(tree, []), {}, []
+    for owner, own in groups.items():
+        ids = [mask for mask in own if tree.holds_instances(mask)]
+        first, *others = [mask for mask in own if mask not in ids] or ids
+        if ids and ids[0] != first:
+            instances[first] = ids[0]
+        unread += [(mask, first) for mask in others if "_gtfine_" not in mask.lower()]
+        listing.entries.append(Entry(owner if isinstance(owner, str) else None, first, []))
+    if unread:
+        message = (
+            f"This is not read, since {tree.relative(unread[0][1])} is a mask of the same image "
+            f"(files like this: {len(unread):,}). Keep one mask for each image."
+        )
+        listing.report("unread-masks", message, unread[0][0])
+    # The images at the top are a README's, unless some of them have masks.
+    folders = {folder_of(image) for image in groups if isinstance(image, str)}
+    spare = (i for i in images if folder_of(i) in folders or folder_of(i) != str(tree.root))
+    listing.entries += [Entry(image, None, []) for image in spare if image not in groups]
+    for entry in listing.entries:
+        entry.splits = [tree.split_at(entry.file) or tree.split_at(entry.image or "") or NO_SPLIT]
+    listing.entries.sort(key=lambda entry: key(entry.image or entry.file))
+    return listing, instances
+
+
+def _preference(mask: str) -> tuple[bool, bool]:
+    """Of an image's masks, pictures for people come last. Cityscapes' instances sort first."""
+    name = mask.lower()
+    return name.endswith((".jpg", ".jpeg")), bool(re.search(r"(colou?r|rgb)[^/]*(/[^/]*)?$", name))
