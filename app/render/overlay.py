@@ -166,7 +166,8 @@ class Canvas:
             self._outline(np.append(points.min(axis=0), points.max(axis=0)), colour, width)
         else:
             closed = points[[0, 1, 2, 3, 0, 1]].clip(-_FARTHEST, _FARTHEST) - 0.5
-            self._pen.line(closed.round().ravel().tolist(), colour, width, "curve")
+            # Pillow draws a slanted line of an even width unevenly.
+            self._pen.line(closed.round().ravel().tolist(), colour, width | 1, "curve")
 
     def _draw_false_positives(self) -> None:
         if self._options.false_positives:

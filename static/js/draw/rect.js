@@ -28,6 +28,14 @@ export function uprightRect([x, y, w, h]) {
 }
 
 /**
+ * A box's own width and height, or nothing if there is no box.
+ * @param {{box: Quad | null, rotated?: number[] | null}} shape
+ */
+export function sidesOf({ box, rotated }) {
+  return rotated?.slice(0, 2) ?? box?.slice(2) ?? [];
+}
+
+/**
  * The smallest rectangle that holds both.
  * @param {Rect} a
  * @param {Rect} b

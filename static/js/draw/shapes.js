@@ -26,14 +26,6 @@ export function colourOf(shape) {
   return dataset.categories[shape.category].colour;
 }
 
-/**
- * A box's own width and height, or nothing if there is no box.
- * @param {Pick<Shape, "box" | "rotated">} shape
- */
-export function sidesOf({ box, rotated }) {
-  return rotated?.slice(0, 2) ?? box?.slice(2) ?? [];
-}
-
 /** @param {Pick<Shape, "box" | "corners">} shape */
 function boxArea({ box, corners }) {
   if (corners) {

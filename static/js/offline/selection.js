@@ -11,7 +11,7 @@ import {
   readAmong,
   splitValues,
 } from "anchorscope/core/query.js";
-import { sidesOf } from "anchorscope/draw/shapes.js";
+import { sidesOf } from "anchorscope/draw/rect.js";
 import { changeOf } from "anchorscope/predictions/kinds.js";
 
 /** @import { Contents, DatasetView, EmbeddedImage, ObjectFacts, Prediction, Shape } from "anchorscope/api.js" */

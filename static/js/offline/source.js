@@ -4,7 +4,7 @@ import { bitmapOf, bytesOf, unpack, unpackAssignment } from "anchorscope/core/de
 import { size } from "anchorscope/core/format.js";
 import { clamp } from "anchorscope/core/numbers.js";
 import { HttpSource } from "anchorscope/core/source.js";
-import { sidesOf } from "anchorscope/draw/shapes.js";
+import { sidesOf } from "anchorscope/draw/rect.js";
 import { Anchors } from "anchorscope/lab/anchors.js";
 import { heatmapOf } from "anchorscope/offline/heatmap.js";
 import { Selector } from "anchorscope/offline/selection.js";

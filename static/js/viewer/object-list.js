@@ -6,7 +6,7 @@ import { fill, h, scrollWithin } from "anchorscope/core/dom.js";
 import { count, size } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
-import { sidesOf } from "anchorscope/draw/shapes.js";
+import { sidesOf } from "anchorscope/draw/rect.js";
 import { lossBadge, outcomeBadge } from "anchorscope/lab/verdict.js";
 import { awaitsRecipe } from "anchorscope/predictions/recipe.js";
 
