@@ -30,9 +30,7 @@ def read_file(path: Path, notices: list[str]) -> Table:
     suffix = path.suffix.lower()
     try:
         if suffix in (".parquet", ".pq"):
-            with files.open_parquet(path) as file:
-                table = file.read()
-            return as_table(table, str(path))
+            return as_table(files.read_parquet(path), str(path))
         if suffix == ".npy":
             return as_table({path.stem: np.load(path)}, str(path))
         if suffix in SUFFIXES:

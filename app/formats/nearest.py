@@ -120,7 +120,8 @@ def _why_not(file: str, head: bytes) -> str:
         has = f"has the root <{tag[1]}>" if tag else f"begins with {line}"
         return f"{has}. Pascal VOC's XML has <annotation>, and CVAT's has <annotations>."
     if suffix in (".csv", ".tsv", ".jsonl"):
-        return f"begins with {line}. A table needs a column of file names, and boxes or labels."
+        need = "A table needs a column of file names, and boxes or labels."
+        return f"begins with {line}. {need} If it has them, name them with --columns."
     if suffix == ".txt":
         return f"begins with {line}. A line of YOLO's is like '0 0.5 0.5 0.2 0.3'."
     if suffix in (".yaml", ".yml"):

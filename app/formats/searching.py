@@ -54,7 +54,7 @@ def search(path: Path, images: Path | None, exported: Source | None = None) -> S
         found = datasets_below(path, images)
     if not (found or exported):
         _refuse_other_formats(path)
-    own = _without_exports(path, found)
+    own = _without_exports(path, found := _without_tables_of_classes(path, images, found))
     if not own and path.is_dir() and not (exported and lies_as_in_a_zip(exported.files[0])):
         # Class folders are the weakest evidence: many other datasets look like them.
         found |= class_folders_in(path, images)
@@ -80,6 +80,18 @@ def recognise_file(file: Path, asked: bool) -> Source | None:
     """Recognise a file that is a whole dataset. It makes no claim to the folder that it is in."""
     formats = [each for each in FORMATS if file.name.lower().endswith(each.whole_files)]
     return next(filter(None, (each.recognise_file(file, asked) for each in readers(formats))), None)
+
+
+def _without_tables_of_classes(
+    path: Path, images: Path | None, found: dict[Path, Source]
+) -> dict[Path, Source]:
+    """Each class's folder may hold a table of its own images, as in GTSRB."""
+    leaves = [p for p, source in found.items() if source.format == "table" and not subfolders(p)]
+    with suppress(DatasetError):
+        tops = class_folders_in(path, images) if leaves else {}
+        inside = {leaf for leaf in leaves if any(top in leaf.parents for top in tops)}
+        return {place: source for place, source in found.items() if place not in inside}
+    return found
 
 
 def _without_exports(path: Path, found: dict[Path, Source]) -> dict[Path, Source]:

@@ -93,16 +93,6 @@ def test_a_refusal_says_what_the_folder_holds(tmp_path, files, cause):
         anchorscope.open(tmp_path)
 
 
-@pytest.mark.parametrize(
-    "start", ["label,pixel0,pixel1", '\ufeff"label";"pixel1"', "label,1x1,1x2", ",".join("0" * 785)]
-)
-def test_pixels_in_a_csv_are_refused_with_the_download_to_use(tmp_path, start):
-    (tmp_path / "train.csv").write_text(f"{start}\r\n")
-    for path in (tmp_path, tmp_path / "train.csv"):
-        with pytest.raises(DatasetError, match=r"train.csv: .*as CSV.*anchorscope get mnist"):
-            anchorscope.open(path)
-
-
 @pytest.mark.exhaustive
 def test_the_demo_goes_through_the_real_readers():
     datasets = [anchorscope.Dataset(select(workspace)) for workspace in open_demo()]

@@ -225,6 +225,17 @@ def test_centres_are_told_by_what_fits(tmp_path):
         opened(tmp_path, "image,x,y,w,h\na.jpg,0.5,0.5,0.2,0.2\n")
 
 
+def test_four_columns_of_unknown_names_are_not_passed_over(tmp_path):
+    data = opened(
+        tmp_path,
+        table("patientId,class,p,q,r,s", "{s},{c},{x},{y},{r},{b}").replace(
+            "160,80", "160,80\na,dog,150,5,199,50"
+        ),
+    )
+    assert scene(data)[0] == SCENE[0]
+    assert places(data) == [("ambiguous-columns", "train.csv", None)]
+
+
 def test_columns_of_unknown_or_rival_names_take_a_mapping(tmp_path):
     data = opened(tmp_path, table("foto,art,p,q,r,s", CORNERS), columns="class=art,box=3+4+5+6")
     assert scene(data) == SCENE
@@ -241,6 +252,21 @@ def test_a_table_never_takes_the_place_of_a_dataset(tmp_path, place, inside):
     files = {f"{inside}images/a.jpg": None, f"{inside}labels/a.txt": "0 0.5 0.5 0.2 0.2"}
     write(tmp_path, files | {place: table("filename,class,xmin,ymin,xmax,ymax", CORNERS)})
     assert anchorscope.open(tmp_path).workspace.format == "yolo"
+
+
+@pytest.mark.parametrize("place", ["Test.csv", "Train/0/GT.csv"])
+def test_class_folders_keep_their_tables(tmp_path, place):
+    files = dict.fromkeys(["Train/0/a.jpg", "Train/1/b.jpg", "Test/c.jpg"])
+    name = "Test/c.jpg" if place == "Test.csv" else "a.jpg"
+    write(tmp_path, files | {place: f"Roi.X1,Roi.Y1,Roi.X2,Roi.Y2,ClassId,Path\n1,1,9,9,0,{name}"})
+    assert anchorscope.open(tmp_path).workspace.format == "folders"
+    assert objects(anchorscope.open(tmp_path / place), ["bbox"]) == [{"bbox": [1, 1, 8, 8]}]
+
+
+def test_folders_that_are_only_parts_are_not_classes(tmp_path):
+    files = dict.fromkeys(["north/a.jpg", "north/b.jpg", "south/c.jpg"])
+    write(tmp_path, files | {"metadata.csv": "image_id,dx\na,nv\nb,mel\nc,nv"})
+    assert labels(anchorscope.open(tmp_path)) == {"a": "nv", "b": "mel", "c": "nv"}
 
 
 def test_predictions_are_not_read_as_labels(tmp_path):

@@ -27,7 +27,14 @@ from ...attributes.tables import (
 from ...core.index import Index
 from ...core.splits import Rows
 from ...errors import DatasetError
-from ...formats.tables.files import MAX_CSV_BYTES, NUMBER, find_header, plain_heading, read_cells
+from ...formats.tables.files import (
+    MAX_CSV_BYTES,
+    NUMBER,
+    find_header,
+    plain_heading,
+    read_cells,
+    read_parquet,
+)
 from ...formats.text import check_size, read_text
 from ...words import some_of
 from ..results.classes import find_names
@@ -89,10 +96,7 @@ def _load(path: Path, index: Index, notices: list[str]) -> object:
         with np.load(path) as loaded:
             return dict(loaded)
     if suffix in (".parquet", ".pq"):
-        from pyarrow import parquet  # slow to import
-
-        with path.open("rb") as file:
-            return parquet.ParquetFile(file).read()
+        return read_parquet(path)
     if suffix in (".csv", ".tsv", ".txt"):
         return _read_csv(path, index, notices)
     raise DatasetError(

@@ -54,11 +54,10 @@ def objects_in(row: Record, heading: str) -> list[Record]:
         return _objects_in_words(re.findall(r"[^\s,;|\[\]()]+", cell))
     if isinstance(cell, dict):  # Hugging Face's has a list for each field
         lists = {key: own for key, own in cell.items() if isinstance(own, list)}
-        if (
-            not lists
-            or (any(len(own) == 4 and _is_box(own) for own in lists.values())
+        if not lists or (
+            any(len(own) == 4 and _is_box(own) for own in lists.values())
             > any(not own or isinstance(own[0], list | dict) for own in lists.values())
-            and len(lists) < len(cell))
+            and len(lists) < len(cell)
         ):
             return [cell]
         count = max(map(len, lists.values()))
@@ -143,7 +142,8 @@ def weigh_formats(
         boxes: (N, 4), as they are written.
         sizes_wh: (N, 2), infinite where an image is missing.
         formats: Those that the columns' names allow, the likeliest first.
-        customary: Those of them that need no more evidence than that they fit.
+        customary: Those of them that need no more evidence than that they fit. Without any,
+            there is always a question.
     """
     sides = np.ones_like(sizes_wh) if are_fractions(boxes) else sizes_wh
     slack = _SLACK * np.where(np.isinf(sides), 0, sides) + (sides is sizes_wh)
@@ -160,7 +160,7 @@ def weigh_formats(
     is_poor = 2 * least > len(boxes)
     if len(formats) == 1 or not len(boxes):
         return best, None
-    if len(fitting) == 1 and not is_poor and (best in customary or not is_narrow):
+    if len(fitting) == 1 and not is_poor and customary and (best in customary or not is_narrow):
         return best, None
     shown = sorted(formats, key=lambda own: (own != best, misfits[own]))
     if rivals:

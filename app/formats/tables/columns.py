@@ -60,6 +60,7 @@ class Layout:
     box: Sequence[str] = ()  # one heading, or four
     formats: Sequence[str] = ()  # that the box's headings allow
     customary: Sequence[str] = ()  # those of them that are likely, if not all are
+    is_box_guessed: bool = False  # from the values alone
     runs: str = ""  # a mask, in Kaggle's run-length encoding
     size: Sequence[str] = ()  # the image's width and height
     split: str = ""
@@ -114,6 +115,8 @@ def layout_of(file: Path, rows: Rows, mapping: Mapping[str, str]) -> Layout:
             layout.box, layout.formats = box, layout.formats if box == named else ()
     if layout.objects and not layout.box:
         layout.box = _matching(inner, _BOXES)[:1] or [BOX]
+    if not (layout.box or "box" in given) and (box := _unnamed_box(layout.image, headings, sample)):
+        layout.box, layout.is_box_guessed = box, True
     layout.formats = layout.formats or _formats_named([layout.objects, *layout.box])
     if not rows.has_header:  # keras-retinanet's
         layout.customary = ["xyxy"]
@@ -168,7 +171,8 @@ def _image_column(headings: Sequence[str], sample: Sequence[Record]) -> str:
         return 2 * sum(own.endswith(IMAGE_SUFFIXES) for own in names) > len(names)
 
     known = [each for name in IMAGES for each in _matching(headings, f"{name}s?")]
-    return next(filter(has_file_names, [*known, *headings]), next(iter(known), ""))
+    ids = _matching(headings[:1], r"(?!class|label|category).+(id|name)|imageindex")
+    return next(filter(has_file_names, [*known, *headings]), next(iter(known or ids), ""))
 
 
 def _four_columns(headings: Sequence[str]) -> tuple[list[str], Sequence[str]]:
@@ -206,6 +210,16 @@ def _find_objects(
             is_plural = bool(re.search("(s|string)$", plain_heading(heading)))
             layout.is_nested = is_plural or any(len(cell) > 1 for cell in cells)
             return
+
+
+def _unnamed_box(image: str, headings: Sequence[str], sample: Sequence[Record]) -> list[str]:
+    """Where images have several rows, four columns of numbers that vary are taken for boxes."""
+    names = [str(own) for own in _values(sample, image)]
+    free = [each for each in headings if not _matching([each], "|".join(_CLASSES[:2]))]
+    columns = {each: _values(sample, each) for each in free}
+    box = [k for k, own in columns.items() if _are_numbers(own) and max(map(number, own)) > 0]
+    box = [each for each in box if not set(map(number, columns[each])) <= {0, 1}]
+    return box if len(box) == 4 and len(set(names)) < len(names) else []
 
 
 def _formats_named(headings: Sequence[str]) -> Sequence[str]:
@@ -265,6 +279,7 @@ def _find_class(layout: Layout, headings: Sequence[str], sample: Sequence[Record
         plain = [
             h for h in headings if not _matching([h], f"{'|'.join(IMAGES)}|text|caption|prompt")
         ]
+        plain = [h for h in plain if not any(number(own) % 1 > 0 for own in _values(sample, h))]
         few = [h for h in plain if 1 < len(set(cells(h))) <= max(2, len(sample) // 2)]
         found = found or (plain if len(headings) == 1 else few)
     if not found:

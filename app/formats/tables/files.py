@@ -154,6 +154,14 @@ def open_parquet(path: Path) -> Iterator[Any]:
         yield parquet.ParquetFile(source, **options)
 
 
+def read_parquet(path: Path) -> pa.Table:
+    """Read a user's own file whole. The caller explains any error."""
+    from pyarrow import parquet
+
+    with path.open("rb") as file:
+        return parquet.ParquetFile(file).read()
+
+
 def class_names_in(schema: pa.Schema, file: Path) -> dict[str, list[str]]:
     """Return the names that Hugging Face's metadata gives the classes, by column or inner field."""
 

@@ -52,8 +52,12 @@ class TableReader:
     _formats: dict[tuple[str, ...], str] = field(default_factory=dict)  # by the box's headings
 
     @cached_property
+    def images(self) -> list[str]:
+        return list(images_in(self.tree))
+
+    @cached_property
     def finder(self) -> ImageFinder:
-        return ImageFinder(self.tree, list(images_in(self.tree)))
+        return ImageFinder(self.tree, self.images)
 
     def find(self, file: Path, cell: object, split: str | None) -> str | None:
         """Return the image that a cell names, or None."""
@@ -105,6 +109,7 @@ class TableReader:
         # Centres are customary as fractions, and rare in pixels.
         customary = [own for own in formats if table.fractions or own != "cxcywh"]
         customary = customary if table.fractions else [*layout.customary] or customary
+        customary = [] if layout.is_box_guessed else customary
         sizes_wh = np.array([sizes.get(place, (inf, inf)) for place, _ in owners], np.float64)
         best, question = weigh_formats(written, sizes_wh.reshape(-1, 2), formats, customary)
         table.format = self._answer(question, best) if question else best

@@ -24,6 +24,7 @@ from ..naming import NO_SPLIT, split_in
 from ..registry import is_of_another
 from ..sidecar_labels.folders import Tree
 from ..sidecar_labels.labels import number, text_of
+from ..sidecar_labels.listing import folder_of
 from ..sidecar_labels.named_images import images_in, named_images_source, one_for_each_split
 from ..text import head_of
 from .columns import Layout, layout_of
@@ -218,13 +219,15 @@ def _gives_way(reader: TableReader, folder: Path, table: _Found) -> bool:
         if not class_folders_in(reader.tree.root, reader.tree.images):
             return False
     found = _images_of(reader, table)
-    pairs = {(Path(image).parent.name, name) for image, name in found}
-    is_same = any(folded(own).lstrip("0") == folded(name).lstrip("0") for own, name in pairs)
-    if table.layout.has_objects:  # GTSRB has one box an image, and its class is the folder's
-        is_single = not table.layout.is_nested and len(found) == len({own for own, _ in found})
-        return not found or table.layout.objects == "PredictionString" or (is_single and is_same)
+    folders = {folded(Path(own).name).lstrip("0") for own in set(map(folder_of, reader.images))}
+    names_folders = any(name and folded(name).lstrip("0") in folders for _, name in found)
+    if table.layout.has_objects:  # GTSRB has one box an image, and ImageNet a string of them
+        is_single = not table.layout.is_nested and len(found) == len(dict(found))
+        is_imagenet = table.file.name.startswith("LOC_")
+        return not found or is_imagenet or (is_single and names_folders)
+    pairs = {(folder_of(image), name) for image, name in found}
     is_sure = bool(table.layout.category) and not table.layout.questions
-    return is_same or not is_sure or len(pairs) == len({own for own, _ in pairs})
+    return names_folders or not is_sure or len(dict(pairs)) in (1, len(pairs))
 
 
 def _split_of(tree: Tree, file: Path) -> str | None:

@@ -1,7 +1,5 @@
 """The ways in which a table of labels can be read, and the choice of one."""
 
-from dataclasses import dataclass
-
 from fastapi import APIRouter
 
 from ...browse.overview import DatasetView, describe
@@ -14,12 +12,6 @@ from ..parameters import OpenDatasets, OpenWorkspace
 router = APIRouter(prefix="/api/datasets/{name}", tags=["data"])
 
 
-@dataclass(frozen=True)
-class ChosenReading:
-    role: str
-    answer: str
-
-
 @router.get("/columns")
 def get_readings(workspace: OpenWorkspace, photo: int = 0) -> ReadingsView:
     """Each reading of a table whose columns are ambiguous, on one photo."""
@@ -27,10 +19,10 @@ def get_readings(workspace: OpenWorkspace, photo: int = 0) -> ReadingsView:
 
 
 @router.put("/columns")
-def choose_reading(catalogue: OpenDatasets, name: str, chosen: ChosenReading) -> DatasetView:
+def choose_reading(catalogue: OpenDatasets, name: str, role: str, answer: str) -> DatasetView:
     """Read the table in one of those ways, now and in every later command."""
     questions = {own.role: own for own in questions_in(catalogue.get(name).index)}
-    if chosen.role not in questions:
-        raise NotFoundError(f"There is no choice to make about {chosen.role!r} in this dataset.")
-    remember(questions[chosen.role], chosen.answer)
+    if role not in questions:
+        raise NotFoundError(f"There is no choice to make about {role!r} in this dataset.")
+    remember(questions[role], answer)
     return describe(with_readable_edits(catalogue.reload(name)))

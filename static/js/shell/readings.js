@@ -82,7 +82,7 @@ function showReadings() {
   function option({ role, state, readings }, reading, picture) {
     const { answer, evidence } = reading;
     const choose = () =>
-      source.call("PUT", "columns", { body: { role, answer } }).then(showLatest, fail);
+      source.call("PUT", "columns", { params: { role, answer } }).then(showLatest, fail);
     const inUse = state !== "open" && reading === readings[0];
     const action = button(`${inUse ? "Keep" : "Use"} ${answer}`, choose, {
       disabled: !access.can_write,
