@@ -8,7 +8,7 @@ import numpy as np
 from ..core.fields import field_names, field_of
 from ..core.packing import Packed, pack
 from ..core.query import CATEGORY_KEYS
-from ..core.selection import Selection, select
+from ..core.selection import Selection, about_predictions, select
 from ..core.splits import RowMask, Rows
 from ..evaluation.classifiers.view import classifier_counts
 from ..evaluation.fields import OUTCOME_FILTERS
@@ -49,6 +49,8 @@ def _view(selection: Selection, _: Progress) -> SelectionView:
         counts["outcome"] = outcome_counts(select(workspace, every))
 
     categories = selection.without(*CATEGORY_KEYS)
+    if (own := about_predictions(workspace, categories.query)) is not categories.query:
+        categories = select(workspace, own)
     objects, false = _listed(categories)
     if query.match == "all" and index.has_objects:  # a further category can only narrow
         objects = objects & np.repeat(selection.item_mask, index.object_counts)

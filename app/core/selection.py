@@ -239,9 +239,18 @@ def _conditions(context: Context, query: Query) -> Iterator[tuple[Field, Values,
             yield field_of(context, name), values, negated
 
 
+def about_predictions(workspace: Workspace, query: Query) -> Query:
+    """Plain images have no objects, so let a query's categories be those of the predictions."""
+    is_plain = workspace.format == "images" and not len(workspace.index.objects)
+    if is_plain and workspace.predictions and query.outcomes is None:
+        return query.replace({"outcome": ["false-positive"]})
+    return query
+
+
 def _select(context: Context, query: Query, within: Selection | None) -> Selection:
     """Test the fields, then the categories, then `outcome`. Keep the images of what passes."""
     workspace, index = context.workspace, context.index
+    query = about_predictions(workspace, query) if query["category"] else query
     items = within.item_mask.copy() if within else np.ones(len(index.items), np.bool_)
     tagged = within.object_mask if within else np.ones(len(index.objects), np.bool_)
     object_masks: list[RowMask] = []  # one object has to pass them all

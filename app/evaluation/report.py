@@ -390,7 +390,7 @@ def _suspected_mistakes(matches: Matches) -> Iterator[Finding]:
             "follow another convention, give --classes."
         )
         yield Finding("categories-look-shifted", "warning", message)
-    elif len(matches.predictions) and not found:
+    elif len(matches.predictions) and len(matches.found) and not found:
         message = (
             f"None of the {len(matches.predictions):,} predictions matches an object. Check that "
             "boxes are x, y, width, height in the pixels of the original images."

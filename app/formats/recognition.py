@@ -7,6 +7,7 @@ from ..core.source import Source
 from ..errors import DatasetError
 from ..words import readable
 from .registry import EARLY_FORMATS, is_exported, recognise_here
+from .stray_files import past_stray_files
 from .text import explaining_os_errors
 from .unread_files import with_most_images
 
@@ -26,7 +27,7 @@ def recognise(path: Path, images: Path | None = None) -> Source:
 
             source = search(path, images, exported=source)
         if path.is_dir():
-            source = with_most_images(source, images)
+            source = past_stray_files(path, with_most_images(source, images), images)
         for file in source.files:
             file.open("rb").close()
     return replace(source, name=readable(source.name), path=path, images=images)

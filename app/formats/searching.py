@@ -28,6 +28,7 @@ from .naming import ARCHIVE_SUFFIXES, dataset_name, entries, is_tool_folder, sub
 from .nearest import Contents, contents_of, nearest_formats
 from .registry import FORMATS, beside_exports, is_exported, readers, recognise_here
 from .sidecar_labels.folders import Tree
+from .stray_files import is_stray
 
 _ARCHIVES = (*ARCHIVE_SUFFIXES, ".tar.bz2", ".7z", ".rar")
 _SEE_FORMATS = "Formats, in the manual, describes what is read."
@@ -51,7 +52,7 @@ def search(path: Path, images: Path | None, exported: Source | None = None) -> S
         whole = recognise_file(path, asked=True)
         found = {path: whole} if whole else {}
     else:
-        found = datasets_below(path, images)
+        found = _search_below(path, images)
     if not (found or exported):
         _refuse_other_formats(path)
     own = _without_exports(path, found := _without_tables_of_classes(path, images, found))
@@ -126,7 +127,11 @@ def _only_one(path: Path, found: dict[Path, Source]) -> Source:
 
 
 def datasets_below(path: Path, images: Path | None) -> dict[Path, Source]:
-    """Return the datasets below a folder, by their places, but for those of class folders."""
+    """Return the datasets below a folder, by their places, but for class folders and strays."""
+    return {at: own for at, own in _search_below(path, images).items() if not is_stray(own)}
+
+
+def _search_below(path: Path, images: Path | None) -> dict[Path, Source]:
     level, searched = [path], [path]
     found: dict[Path, Source] = {}
     for depth in range(_PROJECT_DEPTH):

@@ -56,6 +56,16 @@ def _label_studio(stems):
     return {"project-1.json": json.dumps(tasks)}
 
 
+def _table(stems):
+    rows = "".join(f"{stem}.jpg,cat,10,20,40,50\n" for stem in stems)
+    return {"boxes.csv": f"filename,class,xmin,ymin,xmax,ymax\n{rows}"}
+
+
+def _mask(stem):
+    (mask := Image.new("L", (100, 100))).paste(1, (10, 20, 40, 50))
+    return mask
+
+
 def _each(pattern, text):
     return lambda stems: {pattern.format(s): text(s) if callable(text) else text for s in stems}
 
@@ -72,6 +82,8 @@ LABELS = {  # by format: gives the text of each file for some images
     "visdrone": _each("annotations/{}.txt", "10,20,30,30,1,4,0,0\n"),
     "dota": _each("labelTxt/{}.txt", "10 20 40 20 40 50 10 50 cat 0\n"),
     "open-images": _each("Label/{}.txt", "cat 10 20 40 50\n"),
+    "table": _table,
+    "masks": _each("masks/{}.png", _mask),
 }
 
 

@@ -212,7 +212,7 @@ def test_flags_and_edits_stay_with_the_archive(coco, own_home):
     anchorscope.edit(anchorscope.open(archive).where("category=car"), remove=True)
     assert len(anchorscope.open(coco.root).where("flag=odd")) == 0
     shutil.rmtree(cache_folder())
-    zipped(coco.root, **{"README": "new"})
+    zipped(coco.root, README="new")
     assert len(anchorscope.open(archive).where("flag=odd")) == 1
     assert len(anchorscope.open(archive, edited=True).objects) == 4
 

@@ -6,7 +6,10 @@ from PIL import Image
 import anchorscope
 from anchorscope import DatasetError
 from anchorscope.browse.overview import notices
+from anchorscope.core.query import Query
+from anchorscope.core.selection import select
 from anchorscope.formats.opening import is_stale
+from anchorscope.models.joining import with_predictions
 from tests.formats.small_datasets import write_files
 from tests.models.graphs import SIDE, write_scene, yolo
 
@@ -55,8 +58,17 @@ def test_a_detector_brings_its_own_classes(tmp_path):
     write_files(tmp_path / "shots", {"1.jpg": Image.new("RGB", (SIDE, SIDE), "white")})
     plain = anchorscope.open(tmp_path / "shots", model=model)
     labelled = anchorscope.open(write_scene(tmp_path / "scene"), model=model)
-    expected = labelled.predictions.select(["category", "score", "bbox"]).to_pylist()
-    assert {each["category"] for each in expected} == {"cat", "dog"}
+
+    def found(data):
+        own = with_predictions(data.workspace).predictions
+        names = [data.index.category_names[row] for row in own.categories]
+        return names, own.scores.tolist(), own.boxes_xywh.tolist()
+
+    assert {*found(labelled)[0]} == {"cat", "dog"}
     for data in (plain, pickle.loads(pickle.dumps(plain))):
-        assert data.predictions.select(["category", "score", "bbox"]).to_pylist() == expected
+        assert found(data) == found(labelled)
     assert not is_stale(plain.workspace)
+
+    write_files(tmp_path / "shots", {"2.jpg": Image.new("RGB", (SIDE, SIDE), "black")})
+    both = with_predictions(anchorscope.open(tmp_path / "shots", model=model).workspace)
+    assert [len(select(both, Query.parse(q)).items) for q in ("", "category=cat")] == [2, 1]

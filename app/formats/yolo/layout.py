@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from ...core.source import Source
@@ -63,7 +63,9 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         config = read_darknet(tree, folder) if has_labels else None
         # Labels that were converted from VOC often lie beside the XML, which has the names.
         if config and not (config.names or (name and not split)) and tree.has_voc(folder):
-            return None
+            xml, lines = ([*islice(tree.samples(end, folder), 3)] for end in (".xml", ".txt"))
+            if len(xml) > 1 or len(lines) < 3:  # a single one among many labels is a stray file
+                return None
     if not config:
         return None
     if faults and not config.names:

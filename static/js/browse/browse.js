@@ -14,6 +14,7 @@ import {
   currentPage,
   dataset,
   gridMode,
+  hasNoLabels,
   hasObjects,
   hasServer,
   setup,
@@ -53,8 +54,8 @@ export function mountBrowse(root) {
       otherFacets.element,
       hasServer && dataset.has_attributes !== false && attributeFacets(grid.drawn),
       hasServer && flagFacet(grid.drawn),
-      hasObjects && anchorFacets(),
-      hasObjects && hasServer && trainingFacets(),
+      hasObjects && !hasNoLabels && anchorFacets(),
+      hasObjects && !hasNoLabels && hasServer && trainingFacets(),
     ),
     bar.element,
     h(

@@ -2,7 +2,7 @@
 
 import { withCount } from "anchorscope/browse/choices.js";
 import { filterValues, toggleFilter, toggleSingleFilter } from "anchorscope/browse/filters.js";
-import { dataset, hasObjects, state } from "anchorscope/core/context.js";
+import { dataset, hasNoLabels, hasObjects, state } from "anchorscope/core/context.js";
 import { segmented } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact } from "anchorscope/core/format.js";
@@ -61,17 +61,18 @@ export function facets() {
       "Split",
       dataset.splits.map((name) => [name, name]),
     );
+  const hasBoxes = hasObjects && !hasNoLabels;
   const parts = [
     splitFacet(),
-    hasObjects && facet("size", "Size", SIZES),
-    hasObjects && facet("aspect", "Aspect", ASPECTS),
-    hasObjects && facet("crowd", "Crowd", CROWDS, toggleSingleFilter),
+    hasBoxes && facet("size", "Size", SIZES),
+    hasBoxes && facet("aspect", "Aspect", ASPECTS),
+    hasBoxes && facet("crowd", "Crowd", CROWDS, toggleSingleFilter),
   ].flatMap((part) => part || []);
   const element = h(
     "div",
     { class: "section facets" },
     parts.map((part) => part.element),
-    hasObjects && rangeFacet("objects", "Objects", "objects per image", {}, "per image"),
+    hasBoxes && rangeFacet("objects", "Objects", "objects per image", {}, "per image"),
   );
   let splits = dataset.splits;
   const hide = () => {

@@ -10,6 +10,7 @@ import {
   baselineRun,
   dataset,
   gridMode,
+  hasNoLabels,
   hasObjects,
   hasServer,
   setup,
@@ -88,7 +89,7 @@ export function toolbar(toggleSidebar) {
     h(
       "div",
       { class: "row tools" },
-      hasObjects && [modeControl(), layerControl()],
+      hasObjects && (!hasNoLabels || dataset.has_model) && [modeControl(), layerControl()],
       hasServer && captionControl(),
       sizeControl(),
       hasServer && sortControl(),
@@ -116,7 +117,7 @@ function summaryOf({ items, objects, false_positives: falsePositives }) {
   const parts =
     gridMode() === "objects"
       ? [images, " · ", h("b", {}, things)]
-      : [h("b", {}, images), hasObjects && ` · ${things}`];
+      : [h("b", {}, images), hasObjects && ` · ${hasNoLabels ? "no labels" : things}`];
   if (falsePositives && !asksOnlyFalsePositives()) {
     parts.push(` · ${wrong}${cropsObjects() ? ", shown in Images" : ""}`);
   }

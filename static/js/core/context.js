@@ -13,6 +13,8 @@ export const { root, dataset, setup, access, checked, edits } = page;
 /** Of the saved work, when the page was made. */
 export const savedRevision = page.revision;
 export const hasObjects = dataset.has_objects;
+/** Whether it is a folder of plain images, in which no box has been drawn. */
+export const hasNoLabels = dataset.format === "images" && !dataset.objects;
 /** False in an exported file, which has one recipe and nowhere to save anything. */
 export const hasServer = !page.offline;
 /** Whether training samples can be shown. An exported file has only those of its first view. */
@@ -74,7 +76,7 @@ function defaultLayers() {
 
 /**
  * The settings for predictions where the link has none. The score is that of the best F1, since low
- * scores are mostly noise, and the split is the one that they were made for.
+ * scores are mostly noise, or without labels the usual 0.25. The split is the one that they are for.
  * @param {PredictionsView} predictions
  * @returns {Changes}
  */
@@ -83,7 +85,7 @@ function predictionDefaults(predictions) {
   const key = keyOfShownRun();
   if (["score", "outcome", "truth"].some((name) => state.get(name))) return { predictions: key };
   const overlap = state.get("overlap") ?? (onlyMasks ? "mask" : null);
-  const changes = { predictions: key, score: best, overlap };
+  const changes = { predictions: key, score: hasNoLabels ? 0.25 : best, overlap };
   // The demo opens whole, since it shows training too.
   return split && !location.search && !dataset.synthetic ? { ...changes, split } : changes;
 }

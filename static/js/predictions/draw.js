@@ -1,13 +1,18 @@
 // Predictions beside the truth. Colour and line both say what became of each.
 
-import { dataset, state } from "anchorscope/core/context.js";
+import { dataset, hasNoLabels, state } from "anchorscope/core/context.js";
 import { strokeWith } from "anchorscope/draw/canvas.js";
 import { tagOf } from "anchorscope/draw/labels.js";
 import { maskPath } from "anchorscope/draw/mask.js";
 import { cornersOf, rectOf } from "anchorscope/draw/rect.js";
 import { boxPath } from "anchorscope/draw/shapes.js";
 import { changeOf, familyOf } from "anchorscope/predictions/kinds.js";
-import { outcomeColour, outcomeInWords, predictionName } from "anchorscope/predictions/outcomes.js";
+import {
+  colourOnImage,
+  outcomeColour,
+  outcomeInWords,
+  predictionName,
+} from "anchorscope/predictions/outcomes.js";
 
 /** @import { Predicted, Prediction, PredictionOverlaps, Shape } from "anchorscope/api.js" */
 /** @import { Tag } from "anchorscope/draw/labels.js" */
@@ -72,13 +77,13 @@ function drawOne(ctx, thing, outcome, weight, { line, step, opacity }) {
   if ("score" in thing) addPose(path, thing, line);
   ctx.save();
   ctx.lineJoin = "bevel";
-  ctx.fillStyle = outcomeColour(outcome);
+  ctx.fillStyle = colourOnImage(thing, outcome);
   ctx.globalAlpha = opacity * (weight === "faint" ? 0.2 : 1);
   if (outline && !quiet) ctx.fill(path, "evenodd");
   ctx.globalAlpha = weight === "faint" ? 0.35 : 1;
   strokeWith(ctx, path, HALO, width + line);
-  ctx.setLineDash((DASHES[outcome] ?? []).map((length) => length * width));
-  strokeWith(ctx, path, outcomeColour(outcome), width);
+  if (!hasNoLabels) ctx.setLineDash((DASHES[outcome] ?? []).map((length) => length * width));
+  strokeWith(ctx, path, colourOnImage(thing, outcome), width);
   ctx.restore();
 }
 
@@ -111,9 +116,13 @@ function addPose(path, { keypoints, category }, line) {
 export function outcomeTag(thing, predicted, weight) {
   if ("score" in thing) {
     const said = outcomeInWords(predicted, thing);
-    const kind = weight === "strong" || said === "fixed" ? ` · ${said}` : "";
+    const kind = said && (weight === "strong" || said === "fixed") ? ` · ${said}` : "";
     const quiet = thing.outcome === "ignored";
-    return { text: predictionName(thing) + kind, colour: outcomeColour(thing.outcome), quiet };
+    return {
+      text: predictionName(thing) + kind,
+      colour: colourOnImage(thing, thing.outcome),
+      quiet,
+    };
   }
   const { text } = tagOf(thing);
   if (predicted.missed.includes(thing.id)) {

@@ -1,7 +1,7 @@
 // The sidebar's filter by what became of the predictions.
 
 import { choices } from "anchorscope/browse/choices.js";
-import { baselineRun } from "anchorscope/core/context.js";
+import { baselineRun, hasNoLabels } from "anchorscope/core/context.js";
 import { section } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { term } from "anchorscope/core/tooltips.js";
@@ -31,7 +31,9 @@ export function outcomeFacet() {
     said && h("div", {}, h("p", { class: "hint name", title: said }, said), changes.element);
   const title = term("outcome", "Prediction outcomes");
   return {
-    element: section(title, null, thresholds(), list.element, against),
+    element: hasNoLabels
+      ? section("Predictions", null, thresholds())
+      : section(title, null, thresholds(), list.element, against),
     /** @param {Selection} selection */
     show(selection) {
       for (const each of [list, changes]) each.show(selection.counts.outcome);

@@ -1,6 +1,6 @@
 // The viewer's panels for predictions: their settings, and the list of them.
 
-import { baselineRun, dataset, hasServer, state } from "anchorscope/core/context.js";
+import { baselineRun, dataset, hasNoLabels, hasServer, state } from "anchorscope/core/context.js";
 import { button, hint, section } from "anchorscope/core/controls.js";
 import { fill, h, scrollWithin } from "anchorscope/core/dom.js";
 import { capitalised, count, counted, iou } from "anchorscope/core/format.js";
@@ -159,7 +159,7 @@ function row(viewing, predicted, prediction) {
   const chosen = prediction === viewing.prediction;
   const suppressor = viewing.suppressorOf(prediction);
   const content = [
-    outcomeKey(outcome),
+    !hasNoLabels && outcomeKey(outcome),
     h("span", { class: "name" }, predictionName(prediction)),
     h(
       "span",

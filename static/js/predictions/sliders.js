@@ -1,6 +1,6 @@
 // The score from which a prediction counts, the IoU that makes a match, and what is compared.
 
-import { dataset, hasServer, state } from "anchorscope/core/context.js";
+import { dataset, hasNoLabels, hasServer, state } from "anchorscope/core/context.js";
 import { hint, segmented, slider } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 
@@ -77,7 +77,7 @@ export function thresholds() {
     "div",
     { class: "thresholds" },
     urlSlider("score", "Score", "Least score", { min: 0, max: 1, step: 0.01 }, 0),
-    iou,
+    !hasNoLabels && iou,
     kinds.length > 1 && overlap.element,
   );
 }

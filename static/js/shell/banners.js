@@ -4,6 +4,7 @@ import {
   access,
   baselineRun,
   dataset,
+  hasNoLabels,
   hasObjects,
   hasServer,
   modelIsLost,
@@ -12,13 +13,14 @@ import {
   source,
   state,
 } from "anchorscope/core/context.js";
-import { button, iconButton } from "anchorscope/core/controls.js";
+import { button, iconButton, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { messageOf } from "anchorscope/core/http.js";
 import { cleared } from "anchorscope/core/state.js";
 import { savedListing, toastFailure } from "anchorscope/saved/store.js";
 
 /** @import { Listing } from "anchorscope/api.js" */
+/** @import { Child } from "anchorscope/core/dom.js" */
 
 const CHECK_EVERY_MS = 3000;
 
@@ -30,6 +32,7 @@ export function mountBanners(root) {
   const saved = hasServer && state.get("saved");
   if (saved) state.adjust({ saved: null });
   for (const notice of dataset.notices) show(root, notice);
+  if (hasNoLabels && hasServer && !dataset.has_model) show(root, ...withoutLabels());
   if (predictionsAreLost) {
     const instead = dataset.predictions
       ? ` The page shows those of ${dataset.predictions.name} instead.`
@@ -100,12 +103,22 @@ export function reportUnknownKeys(root) {
 
 /**
  * @param {HTMLElement} root
- * @param {string} notice
+ * @param {Child[]} notice
  */
-function show(root, notice) {
+function show(root, ...notice) {
   const dismiss = iconButton("close", "Dismiss", () => banner.remove());
   /** @type {HTMLElement} */
   const banner = root.appendChild(h("div", { class: "banner" }, h("span", {}, notice), dismiss));
+}
+
+function withoutLabels() {
+  return [
+    "These images have no labels. You can see them on the ",
+    viewLink(() => ({ page: null, item: null, view: "map" }), {}, "map"),
+    ", ",
+    viewLink(() => ({ page: "findings", item: null }), {}, "check them"),
+    " for duplicates and damage, or start anchorscope with --model to see a detector’s predictions.",
+  ];
 }
 
 function reloadOffer() {

@@ -3,7 +3,14 @@
 import { mountAnchors } from "anchorscope/audit/page.js";
 import { mountChanges } from "anchorscope/changes/page.js";
 import { mountClassifier } from "anchorscope/classifiers/page.js";
-import { currentPage, hasObjects, hasServer, pageNames, state } from "anchorscope/core/context.js";
+import {
+  currentPage,
+  hasNoLabels,
+  hasObjects,
+  hasServer,
+  pageNames,
+  state,
+} from "anchorscope/core/context.js";
 import { byId, fill } from "anchorscope/core/dom.js";
 import { mountActionBar } from "anchorscope/edits/action-bar.js";
 import { canEdit } from "anchorscope/edits/store.js";
@@ -17,16 +24,24 @@ import { shareButton } from "anchorscope/share/menu.js";
 import { listenForFiles } from "anchorscope/shell/files.js";
 import { helpButton } from "anchorscope/shell/help.js";
 import { modelButton } from "anchorscope/shell/model.js";
+import {
+  mountAnchorsWithoutLabels,
+  mountPredictionsWithoutLabels,
+} from "anchorscope/shell/no-labels.js";
 import { offerReadings } from "anchorscope/shell/readings.js";
 import { mountStats } from "anchorscope/stats/page.js";
 import { mountViewer } from "anchorscope/viewer/viewer.js";
 
 /** @type {Record<string, (root: HTMLElement) => {focus: () => void} | void>} */
 const MOUNTS = {
-  anchors: mountAnchors,
+  anchors: hasNoLabels ? mountAnchorsWithoutLabels : mountAnchors,
   stats: mountStats,
   findings: mountFindings,
-  predictions: hasObjects ? mountPredictions : mountClassifier,
+  predictions: hasNoLabels
+    ? mountPredictionsWithoutLabels
+    : hasObjects
+      ? mountPredictions
+      : mountClassifier,
   review: mountReview,
   changes: mountChanges,
   views: mountViews,
