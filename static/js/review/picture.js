@@ -15,6 +15,7 @@ const CONTEXT = 2.2; // the shown side over the box's
 const LEAST_SIDE = 64; // in image pixels
 const TINY_SIDE = 448; // CSS pixels, for MNIST's and CIFAR's images
 const TAG = 20; // CSS pixels high
+const SHADE = "rgb(0 0 0 / 0.2)"; // over the surroundings
 const THUMBNAIL = 168;
 
 /** The large picture. `show` takes the card on the screen, those after it, and the one before. */
@@ -172,7 +173,7 @@ function paint(ctx, { question, own_box: own, others, around }, bitmap, window, 
   };
   /** @type {(box: number[], colour: string, width: number, dash?: number[]) => void} */
   const outline = (box, colour, width, dash = []) => {
-    strokeWith(ctx, pathOf(box), DARK, width + 1.5);
+    strokeWith(ctx, pathOf(box), DARK, width + 2.5);
     ctx.setLineDash(dash);
     strokeWith(ctx, pathOf(box), colour, width);
     ctx.setLineDash([]);
@@ -193,6 +194,13 @@ function paint(ctx, { question, own_box: own, others, around }, bitmap, window, 
   ctx.imageSmoothingQuality = "high";
   ctx.drawImage(bitmap, ...placed(window));
   Object.assign(ctx, { font: canvasFont(13), textBaseline: "middle" });
+  if (isLarge && around) {
+    ctx.save();
+    ctx.clip(pathOf(window));
+    ctx.fillStyle = SHADE;
+    ctx.fill(pathOf(window, around), "evenodd");
+    ctx.restore();
+  }
   if (isLarge) {
     ctx.globalAlpha = around ? 0.55 : 1;
     for (const { label, box } of others) {

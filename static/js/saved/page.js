@@ -102,6 +102,12 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
       viewLink(filter, {}, label),
       counts.join(" and "),
       "",
+      label === "proposed" &&
+        viewLink(
+          { page: "review", decisions: label },
+          { class: "button small" },
+          "See the proposals",
+        ),
       items + boxes > 0 && tableLink(label, "images"),
       objects > 0 && tableLink(label, "objects"),
       action("Delete", label, () => deleteSaved("flags", { label })),
