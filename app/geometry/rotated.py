@@ -47,10 +47,14 @@ def sides_and_angles(corners: Doubles) -> Doubles:
 
 
 def smallest_rectangles(corners: Doubles) -> Doubles:
-    """Return the rectangle of least area around each, as (N, 5) centres, sides and radians."""
+    """Return the rectangle of least area around each, as (N, 5) centres, sides and radians.
+
+    The width is the side that is nearer to level.
+    """
     points = corners[..., 0] + 1j * corners[..., 1]
     # One of its sides lies along a line through two of the corners.
     radians = np.angle(points[:, [1, 2, 3, 0, 2, 3]] - points[:, [0, 1, 2, 3, 0, 1]])
+    radians = (radians + np.pi / 4) % (np.pi / 2) - np.pi / 4
     level = points[:, None] * np.exp(-1j * radians)[..., None]
     areas = np.ptp(level.real, axis=2) * np.ptp(level.imag, axis=2)
     best = np.arange(len(points)), areas.argmin(axis=1)

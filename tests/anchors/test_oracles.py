@@ -55,6 +55,7 @@ def take_upstreams_tied_candidates(monkeypatch, result, ties):
 
 def test_every_preset_but_the_hand_worked_one_has_an_oracle():
     with_outputs = {path.stem for path in Path(__file__).parent.glob("ranking/recorded/*")}
+    with_outputs |= {"ultralytics-yolo11-obb"}  # `conformance/test_rotated.py` runs its framework
     assert set(preset_names()) - with_outputs - set(PRESETS) == {"fei-cocoapi"}
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ...core.splits import RowMask, Rows
 from ...geometry.iou import Floats, side
+from ...geometry.rotated import rectangles_in
 from ..assigners.rotated import RotatedTaskAlignedAssigner, runs_inside
 from ..generator import LevelAxis, check_anchor_count, place_along
 from ..ground_truth import GroundTruthBatch
@@ -243,14 +244,16 @@ class Chunk:
             column[self.trained] = values
             return column
 
-        pixels = recipe.iou.pixels
+        sides = [side(objects[f"{axis}1"], objects[f"{axis}2"], recipe.iou.pixels) for axis in "xy"]
+        if recipe.matching.rotated and self.targets.corners is not None:
+            sides = [*rectangles_in(self.targets.boxes_xyxy, self.targets.corners).T[2:4]]
         return Outcomes(
             verdicts=spread(objects["verdict"], DROPPED, np.int8),
             causes=spread(objects["cause"], _DROP_CAUSES[self.drops], np.int8),
             best_ious=spread(objects["best"], np.nan, np.float64),
             positives=spread(objects["positives"], 0, np.int32),
-            widths=spread(side(objects["x1"], objects["x2"], pixels), np.nan, np.float32),
-            heights=spread(side(objects["y1"], objects["y2"], pixels), np.nan, np.float32),
+            widths=spread(sides[0], np.nan, np.float32),
+            heights=spread(sides[1], np.nan, np.float32),
             use_counts=spread(np.bincount(owners, minlength=len(objects)), 0, np.int16),
             use_planes=planes.astype(np.int16),
             use_positives=uses.ravel()[used],

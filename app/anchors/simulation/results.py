@@ -86,7 +86,8 @@ def training_set_of(
     """Return the whole dataset's. Recipes that differ only in anchors or augmentation share it."""
     index = workspace.index
     polygons = recipe.augmentation.wants_polygons(index.format)
-    key = "training set", recipe.loader, recipe.resize, recipe.tiling, polygons
+    rotated = recipe.matching.rotated
+    key = "training set", recipe.loader, recipe.resize, recipe.tiling, polygons, rotated
     load = partial(load_training_set, index, recipe, np.arange(len(index.items)))
     return workspace.cache.get(key, load, progress)
 
@@ -99,6 +100,11 @@ def run_of(
     progress: Progress = no_progress,
 ) -> Run:
     """Return the training run on the whole dataset, or on some images as if they were all."""
+    if recipe.matching.rotated:
+        raise QueryError(
+            "Training with augmentation is not simulated for rotated boxes. Use the audit of the "
+            "plain images, or the recipe ultralytics-yolo11 for the upright boxes around them."
+        )
     if items is None:
         training_set = training_set_of(workspace, recipe, progress)
     else:

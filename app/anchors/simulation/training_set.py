@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ...core.index import Index
 from ...core.splits import Rows
-from ...errors import RecipeError
+from ...geometry.rotated import rectangles_in
 from ...progress import Progress
 from ...storage.cores import all_cores
 from ..audit.runs import chunks_of
@@ -105,11 +105,6 @@ class TrainingSet:
 def load_training_set(index: Index, recipe: Recipe, items: Rows, progress: Progress) -> TrainingSet:
     """Run the recipe's loader on the given images, and cut them into its tiles."""
     require_boxes(index)
-    if recipe.matching.rotated:
-        raise RecipeError(
-            "Training with augmentation is not simulated for rotated boxes. The audit of the plain "
-            "images holds; ultralytics-yolo11 simulates the upright boxes around them."
-        )
     parts: list[tuple[_Images, _Objects]] = []
     chunks = chunks_of(index.object_counts[items], _LOADED_AT_ONCE)
     with all_cores() as pool:
@@ -126,6 +121,9 @@ def load_training_set(index: Index, recipe: Recipe, items: Rows, progress: Progr
     input_sides = np.full(len(index.objects), np.nan, np.float32)
     # Rounded, since the loader's arithmetic can leave a side of 4 px a hair under that.
     input_sides[rows] = np.minimum(*(objects.xyxy[2:] - objects.xyxy[:2]) * scales)[kept].round(2)
+    if recipe.matching.rotated and index.corners is not None:
+        boxes = (objects.xyxy * np.tile(scales, (2, 1))).T[kept]
+        input_sides[rows] = rectangles_in(boxes, index.corners[rows])[:, 2:4].min(axis=1).round(2)
 
     tile_results = np.full(len(index.objects), -1, np.int8)
     if recipe.tiling.size:

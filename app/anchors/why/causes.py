@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...geometry.iou import Floats, box_iou, side
+from ...geometry.rotated import rectangles_in
 from ..assignment import Assignment, assign_loaded
 from ..grid import Indices
 from ..loader import CROWD, REJECTED
@@ -40,6 +41,9 @@ class ShapeFit:
     def of(cls, assignment: Assignment, number: int) -> "ShapeFit":
         box = assignment.loaded.boxes[number].astype(np.float64)
         box_wh = np.maximum(side(box[:2], box[2:], assignment.recipe.iou.pixels), 1e-6)
+        corners = assignment.loaded.gt.corners
+        if assignment.recipe.matching.rotated and corners is not None:
+            box_wh = rectangles_in(box[None], corners[[number]])[0, 2:4].clip(1e-6)
         shapes_wh = np.vstack([level.base_wh for level in assignment.grid.levels], dtype=np.float64)
         return cls(box_wh, shapes_wh)
 
