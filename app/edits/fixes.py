@@ -123,7 +123,9 @@ def _duplicate_images(plan: Plan, table: pa.Table) -> None:
     index, removed, left = plan.index, [], 0
     for group in _groups(table, "item_row"):
         labels = {row: _labels_of(index, row) for row in group}
-        kept = max(group, key=lambda row: (labels[row].total(), index.size_wh(row)))
+        # Among equals the first stays: "a.jpg" is likelier the original than "a copy.jpg".
+        by_name = sorted(group, key=lambda row: len(index.items["file_name"][row].as_py() or ""))
+        kept = max(by_name, key=lambda row: (labels[row].total(), index.size_wh(row)))
         own = [row for row in group if row != kept and labels[row] <= labels[kept]]
         removed += own
         left += len(group) - 1 - len(own)

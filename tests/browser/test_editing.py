@@ -96,6 +96,7 @@ def test_a_messy_yolo_dataset_leaves_clean(tmp_path, show):
     clean = anchorscope.open(tmp_path / "clean")
     assert anchorscope.check(clean).num_rows == 0
     assert clean.categories["name"].to_pylist() == ["pothole"]
+    assert not list((tmp_path / "clean").rglob("*copy*"))
     assert clean.items["split"].to_pylist() == ["train"] * 3 + ["val"]
     assert sorted([round(v) for v in box] for box in clean.objects["bbox"].to_pylist()) == [
         *[[40, 40, 60, 50]] * 3,
@@ -231,9 +232,9 @@ def test_a_small_image_is_relabelled_and_the_map_follows_a_removal(demo, show):
     choose(tab, "smudge")
     expect(tab.page.locator(".image-details")).to_contain_text("smudge")
     tab.press("Escape", "v")
-    expect(tab.page.locator(".map-legend")).to_contain_text("smudge")
+    expect(tab.page.locator(".map-legend")).to_contain_text("smudge1")
     anchorscope.edit(data.where(f"id={first['id']}"), remove=True)
-    expect(tab.page.locator(".map-legend")).not_to_contain_text("smudge")
+    expect(tab.page.locator(".map-legend")).to_contain_text("smudge0")
     tab.settle()
 
 
