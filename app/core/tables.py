@@ -48,7 +48,7 @@ def assemble(splits: Sequence[Split]) -> dict[str, pa.Table]:
     Returns:
         The tables of an `Index`, by name.
     """
-    categories, category_rows = _merge_categories(splits)
+    categories, category_rows = merge_categories([split.categories for split in splits])
     first_items = np.cumsum([0, *(len(split.items.source_ids) for split in splits)]).tolist()
     first_objects = np.cumsum([0, *(len(split.objects.source_ids) for split in splits)]).tolist()
     # A file's name may hold any bytes, and the tables only Unicode.
@@ -252,7 +252,7 @@ def _also_in(split: Split) -> pa.Array:
     return pa.ListArray.from_arrays(np.append(0, listed.sum(axis=1).cumsum()), names)
 
 
-def _merge_categories(splits: Sequence[Split]) -> tuple[pa.Table, list[Rows]]:
+def merge_categories(splits: Sequence[Sequence[Category]]) -> tuple[pa.Table, list[Rows]]:
     """Match categories across splits by name, and keep apart those of one split that share a name.
 
     Returns the table, and for each split the table's row for each of its own categories.
@@ -263,7 +263,7 @@ def _merge_categories(splits: Sequence[Split]) -> tuple[pa.Table, list[Rows]]:
     for split in splits:
         uses: Counter[str] = Counter()
         own = []
-        for category in split.categories:
+        for category in split:
             uses[category.name] += 1
             own.append(rows.setdefault((category.name, uses[category.name]), len(rows)))
             if own[-1] == len(merged):

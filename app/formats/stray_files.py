@@ -27,7 +27,8 @@ def past_stray_files(path: Path, source: Source, images: Path | None) -> Source:
     with sharing_listings():
         for module in readers(others):
             with suppress(DatasetError):
-                if (other := module.recognise(path, images)) and not is_stray(other):
+                other: Source | None = module.recognise(path, images)
+                if other and not is_stray(other):
                     left = map(Path, [*source.files, *source.further_files()])
                     return replace(other, alternatives=[*other.alternatives, *left])
     return source

@@ -81,7 +81,8 @@ def test_the_images_may_be_an_archive_of_their_own(tmp_path, format, wrapped):
     images = packed((folder / "images").rename(tmp_path / "shots"), wrapped=wrapped)
     data = anchorscope.open(folder, images=images)
     assert [data.image(k).shape for k in data.items["id"].to_pylist()] == [(100, 100, 3)] * 3
-    assert len(data.objects) == 3 and notices(data.workspace) == []
+    assert len(data.objects) == 3
+    assert notices(data.workspace) == []
 
 
 def test_cocos_two_downloads_open_together_by_a_path_inside_one(coco):
@@ -122,7 +123,8 @@ def test_links_and_paths_that_climb_are_left_out(coco, tmp_path, own_home):
         tar.add(coco.root, ".")
     data = anchorscope.open(archive)
     assert "2 files (out, ../../../../../a.txt) are left out" in notices(data.workspace)[0]
-    assert len(data) == 4 and not os.listdir(outside)  # noqa: PTH208
+    assert len(data) == 4
+    assert not os.listdir(outside)  # noqa: PTH208
     assert [file.parent.name for file in cache_folder().parent.rglob("a.txt")] == ["out"]
     assert not any(file.is_symlink() for file in cache_folder().rglob("*"))
 
@@ -141,13 +143,15 @@ def test_a_cut_off_download_is_refused_and_damage_never_crashes(coco, suffix):
     for length in (0, 100, used // 1024 * 512, used - 30):
         archive.write_bytes(content[:length])
         assert refusal(archive).startswith(f"{archive}: the archive is cut off or damaged")
+    errors = []
     for _ in range(15):
         place = rng.randrange(used)
         archive.write_bytes(content[:place] + rng.randbytes(4) + content[place + 4 :])
         try:
             contents(anchorscope.open(archive))
         except DatasetError as error:
-            assert str(cache_folder()) not in str(error)
+            errors.append(str(error))
+    assert str(cache_folder()) not in str(errors)
 
 
 def test_an_error_names_the_archive_and_the_member(coco):
@@ -174,7 +178,8 @@ def test_the_limits(coco, monkeypatch):
 
 def test_an_archive_that_changes_is_read_again(coco):
     old = anchorscope.open(zipped(coco.root))
-    assert old.image(1).any() and not is_stale(old.workspace)
+    assert old.image(1).any()
+    assert not is_stale(old.workspace)
     coco.document["annotations"].pop()
     coco.write()
     zipped(coco.root)
@@ -225,7 +230,8 @@ def test_compressed_json_opens_as_a_file_and_in_a_folder(tmp_path, format):
     (file := plain.with_suffix(".json.gz")).write_bytes(gzip.compress(plain.read_bytes()))
     plain.unlink()
     for path in (folder, file):
-        assert contents(data := anchorscope.open(path))[:3] == expected
+        data = anchorscope.open(path)
+        assert contents(data)[:3] == expected
     anchorscope.export(data, tmp_path / "out.json")
     assert len(anchorscope.open(tmp_path / "out.json").objects) == 3
 

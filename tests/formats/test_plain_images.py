@@ -50,7 +50,8 @@ def test_masks_that_fit_no_image_are_not_shown_as_photos(tmp_path):
 
 def test_a_datasets_image_folder_names_the_labels_beside_it(coco):
     data = anchorscope.open(coco.images)
-    assert data.workspace.format == "images" and "../annotations" in notices(data.workspace)[0]
+    assert data.workspace.format == "images"
+    assert "../annotations" in notices(data.workspace)[0]
 
 
 def test_a_detector_brings_its_own_classes(tmp_path):

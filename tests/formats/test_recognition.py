@@ -57,7 +57,8 @@ def test_labels_that_are_not_understood_say_what_came_nearest(tmp_path, name, te
     with pytest.raises(DatasetError, match="no dataset was recognised") as refusal:
         anchorscope.open(tmp_path)
     _, nearest, remedy = str(refusal.value).splitlines()
-    assert why in nearest and "--images" in remedy
+    assert why in nearest
+    assert "--images" in remedy
 
     alone = anchorscope.open(tmp_path, images=tmp_path)
     assert (alone.workspace.format, len(alone)) == ("images", 1)

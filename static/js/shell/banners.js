@@ -108,7 +108,7 @@ export function reportUnknownKeys(root) {
 function show(root, ...notice) {
   const dismiss = iconButton("close", "Dismiss", () => banner.remove());
   /** @type {HTMLElement} */
-  const banner = root.appendChild(h("div", { class: "banner" }, h("span", {}, notice), dismiss));
+  const banner = root.appendChild(h("div", { class: "banner" }, h("span", {}, ...notice), dismiss));
 }
 
 function withoutLabels() {
