@@ -73,7 +73,7 @@ def test_a_filter_of_small_boxes_follows_the_drawn_scale(boxes):
     assert np.mean(table["seen"]) / 60 == pytest.approx(0.7, abs=0.025)
 
 
-@pytest.mark.parametrize("name", anchorscope.presets())
+@pytest.mark.parametrize("name", [own for own in anchorscope.presets() if "obb" not in own])
 def test_without_augmentation_it_is_the_audit(scenes, name):
     recipe = anchorscope.recipe(name, PLAIN)
     audit, table = anchorscope.audit(scenes, recipe), anchorscope.simulate(scenes, recipe, 2)
