@@ -11,13 +11,13 @@ RECIPE_SOURCES = "A preset's name, a TOML recipe, or a config of detectron2, MMD
 DatasetPath = Annotated[
     str,  # a Path would turn a URL's // into /
     typer.Argument(
-        metavar="PATH", help="A dataset's folder, one of its files, a URL, or a name from `get`."
+        metavar="PATH", help="A dataset's folder, archive or file, a URL, or a name from `get`."
     ),
 ]
 Images = Annotated[
     str | None,
     typer.Option(
-        metavar="DIR", help="The images' folder or URL, if it is not beside the annotations."
+        metavar="DIR", help="The images' folder, archive or URL, if not beside the annotations."
     ),
 ]
 Columns = Annotated[

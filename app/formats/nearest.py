@@ -13,8 +13,7 @@ from .export_marks import is_export
 from .image_files import MAX_DEPTH
 from .naming import first_entries, is_shown, is_tool_folder, suffix_of
 from .registry import FORMATS, SUFFIXES, readers
-from .sidecar_labels.folders import ANNOTATION_FOLDER, is_usual
-from .text import plain_head
+from .sidecar_labels.folders import ANNOTATION_FOLDER, Tree, is_usual
 
 _LABEL_SUFFIXES = (
     *SUFFIXES,
@@ -89,11 +88,11 @@ def _may_be_labels(path: str) -> bool:
 
 def nearest_formats(root: Path, files: Sequence[str]) -> list[str]:
     """Return a line for each of the commonest kinds of file, on what keeps it from being read."""
-    kinds, lines = Counter(map(suffix_of, files)), []
+    kinds, lines, tree = Counter(map(suffix_of, files)), [], Tree(root, None)
     for suffix, count in kinds.most_common(_KINDS_NAMED):
         own = [file for file in files if suffix_of(file) == suffix][:100]
         # The list of classes often comes first, and many a label file is empty.
-        heads = {file: plain_head(file) if Path(file).is_file() else b"" for file in own}
+        heads = {file: tree.head(file) for file in own}
         file = max(own, key=lambda each: bool(heads[each]) + bool(re.search(rb"\d", heads[each])))
         name = Path(file).relative_to(root).as_posix()
         more = f" (and {counted(count - 1, 'more such file')})" if count > 1 else ""
@@ -106,7 +105,7 @@ def _why_not(file: str, head: bytes) -> str:
     if suffix in IMAGE_SUFFIXES:
         return "is named or placed as a mask, but was not read as one of an image of its name."
     if not head:
-        return "is empty."
+        return "is empty, or is no plain file in this folder."
     if signed := [each for each in FORMATS if each.is_signed(file, head)]:
         wanted = next(readers(signed)).LOOKS_FOR
         return f"begins as a {signed[0].name.upper()} file does, but this is needed: {wanted}."

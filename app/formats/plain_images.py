@@ -19,7 +19,7 @@ from ..progress import Progress, part_of
 from ..storage.memory import MemoryCache
 from ..words import readable
 from ..workspace import Workspace
-from .classification.folder_layout import is_home, is_in_project
+from .classification.folder_layout import is_in_project
 from .classification.folders import image_ids, image_sizes, strays_finding
 from .export_marks import is_exported_picture
 from .image_files import hints_at, stamp_of
@@ -32,7 +32,7 @@ _BESIDE_SPLITS = "other"  # the split of images that lie in no split's folder, w
 
 def recognise(path: Path, images: Path | None, found: Contents) -> Source | None:
     """Return None if some files may be labels, unless `images` names this very folder."""
-    if not found.images or is_home(path):
+    if not found.images:
         return None
     if images != path and (found.labels or is_in_project(path)):
         return None

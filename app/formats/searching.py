@@ -12,7 +12,6 @@ from ..errors import DatasetError
 from ..storage.decoding import IMAGE_SUFFIXES
 from ..storage.files import mirror_of
 from ..words import some_of
-from . import plain_images
 from .classification import folders
 from .classification.folder_layout import (
     CLASS_LIST,
@@ -25,7 +24,6 @@ from .classification.folder_layout import (
 from .coco.layout import lies_as_in_a_zip
 from .export_marks import is_export_folder
 from .naming import ARCHIVE_SUFFIXES, dataset_name, entries, is_tool_folder, subfolders
-from .nearest import Contents, contents_of, nearest_formats
 from .registry import FORMATS, beside_exports, is_exported, readers, recognise_here
 from .sidecar_labels.folders import Tree
 from .stray_files import is_stray
@@ -63,11 +61,7 @@ def search(path: Path, images: Path | None, exported: Source | None = None) -> S
     if exported and not own:
         return exported
     if not found:
-        is_searched = path.is_dir() and not is_home(path)
-        held = contents_of(path, whole=images == path) if is_searched else Contents([], [])
-        if plain := plain_images.recognise(path, images, held):
-            return plain
-        raise _refusal(path, held)
+        return _plain_images(path, images)
     near = {p: s for p, s in own.items() if len(p.relative_to(path).parts) <= _WRAPPER_DEPTH}
     chosen = near or own or found
     # A table beside another dataset may hold its predictions or attributes.
@@ -75,6 +69,24 @@ def search(path: Path, images: Path | None, exported: Source | None = None) -> S
     source = beside_exports(_only_one(path, chosen), exported)
     others = [location for location in found if location not in chosen]
     return replace(source, alternatives=[*source.alternatives, *others])
+
+
+def _plain_images(path: Path, images: Path | None) -> Source:
+    """Return a folder's images without labels, or raise the error for a path with no dataset."""
+    from . import plain_images
+    from .nearest import Contents, contents_of, nearest_formats
+
+    if path.is_file():
+        raise _refusal_of_file(path, nearest_formats(path.parent, [str(path)])[0])
+    held = Contents([], []) if is_home(path) else contents_of(path, whole=images == path)
+    if source := plain_images.recognise(path, images, held):
+        return source
+    lines = [f"{path}: {_of_folder(path, bool(held.labels))}"]
+    if held.labels:
+        lines += [f"  - {line}" for line in nearest_formats(path, held.labels)]
+        alone = " To see the images without labels, give this path to --images too."
+        lines.append(f"{_SEE_FORMATS}{alone if held.images else ''}")
+    raise DatasetError("\n".join(lines))
 
 
 def recognise_file(file: Path, asked: bool) -> Source | None:
@@ -195,24 +207,14 @@ def _refuse_other_formats(path: Path) -> None:
         )
 
 
-def _refusal(path: Path, held: Contents) -> DatasetError:
-    """Make the error that says what a path holds, and which formats came nearest."""
-    files = [entry for entry in entries(path, "*") if entry.is_file()] if path.is_dir() else [path]
-    if path.is_file() and path.name.lower().endswith(IMAGE_SUFFIXES):
-        return DatasetError(
-            f"{path}: no dataset was recognised in this single image. Give its folder."
-        )
-    if path.is_file():
-        return DatasetError(f"{path}: {_of_file(path)}")
-    lines = [f"{path}: {_of_folder(path, files, held)}"]
-    if held.labels and not is_home(path):
-        lines += [f"  - {line}" for line in nearest_formats(path, held.labels)]
-        alone = " To see the images without labels, give this path to --images too."
-        lines.append(f"{_SEE_FORMATS}{alone if held.images else ''}")
-    return DatasetError("\n".join(lines))
+def _refusal_of_file(file: Path, nearest: str) -> DatasetError:
+    cause = _of_file(file) or f"no dataset was recognised.\n  - {nearest}\n{_SEE_FORMATS}"
+    return DatasetError(f"{file}: {cause}")
 
 
-def _of_file(file: Path) -> str:
+def _of_file(file: Path) -> str | None:
+    if file.name.lower().endswith(IMAGE_SUFFIXES):
+        return "no dataset was recognised in this single image. Give its folder."
     if not file.stat().st_size:
         return "the file is empty."
     if file.name.lower().endswith(_ARCHIVES):
@@ -221,11 +223,11 @@ def _of_file(file: Path) -> str:
         return "this kind of archive is not read. Unpack it, and give the folder."
     if file.suffix.lower() == ".npz":
         return "it has no array named x_train or x_test, as Keras names them."
-    [nearest] = nearest_formats(file.parent, [str(file)])
-    return f"no dataset was recognised.\n  - {nearest}\n{_SEE_FORMATS}"
+    return None
 
 
-def _of_folder(folder: Path, files: list[Path], held: Contents) -> str:
+def _of_folder(folder: Path, has_labels: bool) -> str:
+    files = [entry for entry in entries(folder, "*") if entry.is_file()]
     children = subfolders(folder)
     archives = [file.name for file in files if file.name.lower().endswith(_ARCHIVES)]
     if not (files or children):
@@ -244,7 +246,7 @@ def _of_folder(folder: Path, files: list[Path], held: Contents) -> str:
             "no dataset was recognised: it looks like a project's folder. Give the dataset's own "
             f"or, if its folders are classes, list them in {CLASS_LIST} there."
         )
-    if held.labels:
+    if has_labels:
         return "no dataset was recognised. These came nearest:"
     if is_home(folder):
         return "no dataset was recognised. Give the dataset's own folder."

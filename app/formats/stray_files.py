@@ -1,5 +1,6 @@
 """A file that was left in a folder does not make the folder a dataset of that file's format."""
 
+import os
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -40,7 +41,8 @@ def is_stray(source: Source) -> bool:
         return False
     label_files = source.further_files() if source.file_per_image else ()
     if label_files or source.format in ("yolo", "voc"):
-        own = (f for f in label_files if not is_of_another(source.format, f, head_of(f)))
+        plain = filter(os.path.isfile, label_files)  # a pipe would never answer
+        own = (f for f in plain if not is_of_another(source.format, f, head_of(f)))
         return bool(label_files) and len([*islice(own, 2)]) < 2
     with suppress(DatasetError, OSError):
         if sum(file.stat().st_size for file in source.files) <= _SMALL_BYTES:

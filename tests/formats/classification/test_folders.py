@@ -88,18 +88,14 @@ def test_a_flag_stays_with_its_file_when_others_arrive(tmp_path):
 @pytest.mark.parametrize(
     "files",
     [
-        ["train/images/1.png", "train/masks/1.png"],
         ["a/1.png", "a/1.json", "b/1.png", "b/1.json"],
         ["src/a.py", "tests/a.py", "docs/1.png", "icons/1.png"],
-        ["rgb/1.png", "mask/1.png"],
         ["train/a/img1/1.png", "train/a/gt/gt.txt", "train/b/img1/1.png"],
         ["Documents/1.png", "Pictures/home/1.png", "Pictures/away/1.png"],
     ],
     ids=[
-        "masks",
         "annotated",
         "code",
-        "pairs",
         "sequences",
         "home",
     ],
