@@ -35,6 +35,7 @@ _LATER = (  # in the order in which a user is likely to need them
     "routes.edits",
     "routes.attributes",
     "routes.items",
+    "routes.columns",
     "routes.similarity",
     "routes.anchors",
     "routes.audit",
@@ -49,7 +50,6 @@ _LATER = (  # in the order in which a user is likely to need them
     "routes.recipes",
     "routes.exports",
     "routes.downloads",
-    "routes.columns",
 )
 
 # This only tells OpenAPI about the token. `Access` checks it.

@@ -204,6 +204,15 @@ def test_parquet_shards_with_images_inside(tmp_path):
     assert places(data) == []
 
 
+def test_parquet_of_photos_with_a_class_each(tmp_path):
+    metadata = {"huggingface": '{"info": {"features": {"label": {"names": ["dog", "cat"]}}}}'}
+    columns = {"image": [image(), image((600, 20)), image()], "label": [1, 0, -1]}
+    parquet.write_table(pa.table(columns, metadata=metadata), tmp_path / "test.parquet")
+    data = anchorscope.open(tmp_path)
+    assert labels(data) == {"test_0": "cat", "test_1": "dog", "test_2": None}
+    assert data.image("test_1").shape == (20, 600, 3)
+
+
 def test_boxes_that_fit_in_two_ways_need_a_format(tmp_path, capsys):
     with pytest.raises(DatasetError, match=r'train.csv: .*xywh.*xyxy.*--columns "format=xywh"'):
         opened(tmp_path, AMBIGUOUS)
@@ -249,7 +258,8 @@ def test_columns_of_unknown_or_rival_names_take_a_mapping(tmp_path):
 @pytest.mark.parametrize("place", ["boxes.csv", "train.csv", "eval/labels.csv"])
 @pytest.mark.parametrize("inside", ["", "set/"])
 def test_a_table_never_takes_the_place_of_a_dataset(tmp_path, place, inside):
-    files = {f"{inside}images/a.jpg": None, f"{inside}labels/a.txt": "0 0.5 0.5 0.2 0.2"}
+    files = {f"{inside}images/a.jpg": None, f"{inside}images/b.jpg": None}
+    files |= {f"{inside}labels/{stem}.txt": "0 0.5 0.5 0.2 0.2" for stem in "ab"}
     write(tmp_path, files | {place: table("filename,class,xmin,ymin,xmax,ymax", CORNERS)})
     assert anchorscope.open(tmp_path).workspace.format == "yolo"
 

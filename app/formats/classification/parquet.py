@@ -21,7 +21,7 @@ from ...core.source import Source
 from ...core.splits import Finding, Rows
 from ...errors import DatasetError
 from ...progress import Progress
-from ...storage.decoding import DAMAGE, decode_content
+from ...storage.decoding import DAMAGE, decode_content, image_size
 from ...words import some_of
 from ..archives import damaged
 from ..export_marks import is_export_folder
@@ -37,6 +37,7 @@ from ..naming import (
     subfolders,
 )
 from ..tables.files import class_names_in, contents_in, holds_bytes, open_parquet
+from ..tables.rows import EmbeddedImage
 from ..text import head_of
 from . import pixel_arrays as arrays
 from .pixel_arrays import ArrayDataset, Batch, Classes, Pixels, Written, check_array_size
@@ -52,7 +53,8 @@ _MODES = {b"\x08\x00\0\0\0": "L", b"\x08\x02\0\0\0": "RGB"}  # of 8 bits, and no
 _HEADER_BYTES, _END_BYTES = 33, 16
 _STACKED_SIDE = 64
 _LABELS = ("fine_label", "label", "labels")
-_OBJECTS = ("objects", "annotations", "faces", "bbox", "bboxes", "box", "boxes")
+_OBJECTS = ("objects", "annotations", "faces", "bbox", "bboxes", "box", "boxes", "xmin")
+_SAMPLED = 32  # images, whose sizes are compared
 _ROWS = 256  # read at a time, at most
 _BYTES = 512 << 20  # read at a time, at most
 
@@ -86,6 +88,8 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     if not (files := [file for file in _parquet_files(path) if _has_images(file, named=not whole)]):
         return None
     folder, shards = path if whole else path.parent, choose_shards(files)
+    if not _fits_an_array(shards[0].path):
+        return None
     # A dataset is named after its repository, not after `plain_text` or a snapshot's hash.
     cached = [Path(m[1]) for f in (folder, *folder.parents[:4]) if (m := _CACHED.fullmatch(f.name))]
     named = cached[0] if cached else folder.parent if folder.name == "plain_text" else folder
@@ -106,9 +110,24 @@ def _parquet_files(path: Path) -> list[Path]:
 def _has_images(file: Path, named: bool) -> bool:
     """A broken file counts if it was asked for or is a split's, so that its fault is reported."""
     try:
-        return bool((table := _ImageTable(file)).image) and not table.has_objects
+        return bool(_ImageTable(file).image)
     except DatasetError:
         return named or Shard.of(file).split != NO_SPLIT
+
+
+def _fits_an_array(file: Path) -> bool:
+    """Images with objects, with names for labels, or of large or several sizes are a table's."""
+    with suppress(DatasetError):  # which reading will report
+        table = _ImageTable(file)
+        has_names = table.types.get(table.label) in (pa.string(), pa.large_string())
+        if has_names or any(key.lower() in _OBJECTS for key in table.types):
+            return False
+        sizes = set()
+        for row in range(_SAMPLED):
+            with suppress(DatasetError):
+                sizes.add(image_size(EmbeddedImage.of(file, table.image, row, file.name)))
+        return len(sizes) < 2 and all(max(own) <= arrays.MAX_ARRAY_SIDE for own in sizes)
+    return True
 
 
 def choose_shards(files: list[Path]) -> list[Shard]:
@@ -210,7 +229,7 @@ class _ImageTable:
         self.image = next((k for k in ("image", "img") if k in types and holds_bytes(types[k])), "")
         self.label = next((name for name in _LABELS if name in types), "")
         self.names = class_names_in(schema, path) if self.image else {}
-        self.has_objects = any(key in _OBJECTS or key.lower() == "xmin" for key in types)
+        self.types = types
 
     def images(self) -> Iterator[Pixels | str]:
         """Yield each row's pixels, or why it has none. A row's `path` is never followed."""
@@ -260,8 +279,8 @@ class _ImageTable:
             if image.shape[:2] != pixels.shape[1:3]:
                 raise DatasetError(
                     f"{path}: the image in row {row} is {image.shape[1]}×{image.shape[0]}, but "
-                    f"that in row {first} is {pixels.shape[2]}×{pixels.shape[1]}. Parquet is read "
-                    "only where all have one size; save them as files, in a folder for each class."
+                    f"that in row {first} is {pixels.shape[2]}×{pixels.shape[1]}. The first rows "
+                    "have one size, so all must; save them as files, in a folder for each class."
                 )
             pixels = _in_colour(path, pixels) if image.ndim == pixels.ndim else pixels
             pixels[row] = image[..., None] if image.ndim + 1 < pixels.ndim else image

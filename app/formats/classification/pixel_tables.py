@@ -39,7 +39,9 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         if header := _header(head_of(file, files.HEAD).decode("utf-8-sig", "replace")):
             _, pixels, labels = header
             has_labels = bool(labels) or len(pixels) == _MNIST_PIXELS + 1
-            found[f"{file.stem}-"] = {"images": file} | ({"labels": file} if has_labels else {})
+            prefix = re.sub(r"[-_]\d+$", "", file.stem)  # mnist_train_100 goes with mnist_test_10
+            prefix = f"{file.stem if f'{prefix}-' in found else prefix}-"
+            found[prefix] = {"images": file} | ({"labels": file} if has_labels else {})
     return _CsvFiles.among(path if whole else path.parent, found, whole) if found else None
 
 

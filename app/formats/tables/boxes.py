@@ -54,11 +54,7 @@ def objects_in(row: Record, heading: str) -> list[Record]:
         return _objects_in_words(re.findall(r"[^\s,;|\[\]()]+", cell))
     if isinstance(cell, dict):  # Hugging Face's has a list for each field
         lists = {key: own for key, own in cell.items() if isinstance(own, list)}
-        if not lists or (
-            any(len(own) == 4 and _is_box(own) for own in lists.values())
-            > any(not own or isinstance(own[0], list | dict) for own in lists.values())
-            and len(lists) < len(cell)
-        ):
+        if not lists or any("box" in key and own and _is_box(own) for key, own in lists.items()):
             return [cell]
         count = max(map(len, lists.values()))
         cell = [{key: own[k] for key, own in lists.items() if own[k:]} for k in range(count)]

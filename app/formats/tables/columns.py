@@ -91,40 +91,24 @@ class Layout:
 def layout_of(file: Path, rows: Rows, mapping: Mapping[str, str]) -> Layout:
     """Give the columns their roles: by the user's mapping, then by name, then by their values."""
     sample, layout = rows.sample(), Layout()
-    given = {} if rows.has_header else _by_place(rows.headings, sample)
-    given |= mapping
-
-    def chosen(role: str, headings: Sequence[str]) -> list[str]:
-        names = given[role].split("+") if role == "box" else [given[role]]
-        return [_heading(file, name.strip(), headings) for name in names if name != NONE]
-
+    given = {**({} if rows.has_header else _by_place(rows.headings, sample)), **mapping}
     if not rows.embedded:
-        images = chosen("image", rows.headings) if "image" in given else []
-        layout.image = next(iter(images), "") or _image_column(rows.headings, sample)
+        image = "image" in given and _heading(file, given["image"], rows.headings)
+        layout.image = image or _image_column(rows.headings, sample)
     headings = [each for each in rows.headings if each != layout.image]
-    wanted = given.get("box", "").split("+")
-    if wanted != [NONE] and not (_four_columns(headings)[0] and wanted == [""]):
+    wanted = [name.strip() for name in given["box"].split("+")] if "box" in given else []
+    if wanted != [NONE] and (wanted or not _four_columns(headings)[0]):
         _find_objects(layout, rows.headings, sample, wanted)
-    objects = [row | own for row in sample for own in objects_in(row, layout.objects)]
-    inner = {key: 0 for row in sample for own in objects_in(row, layout.objects) for key in own}
-    every = [*dict.fromkeys([*inner, *headings])]
-    layout.box, layout.formats = _four_columns([*inner] or headings)
-    if "box" in given:
-        named, box = layout.box, chosen("box", [*rows.headings, *inner])
-        if box != [layout.objects]:
-            layout.box, layout.formats = box, layout.formats if box == named else ()
-    if layout.objects and not layout.box:
-        layout.box = _matching(inner, _BOXES)[:1] or [BOX]
-    if not (layout.box or "box" in given) and (box := _unnamed_box(layout.image, headings, sample)):
-        layout.box, layout.is_box_guessed = box, True
-    layout.formats = layout.formats or _formats_named([layout.objects, *layout.box])
+    pairs = [(row, own) for row in sample for own in objects_in(row, layout.objects)]
+    inner = [*{key: 0 for _, own in pairs for key in own}]
+    if wanted != [NONE]:
+        box = [_heading(file, name, [*rows.headings, *inner]) for name in wanted]
+        _find_box(layout, box, inner or headings, sample)
     if not rows.has_header:  # keras-retinanet's
         layout.customary = ["xyxy"]
     elif layout.objects == "objects":  # Hugging Face's
         layout.customary = ["xywh"]
-    if not layout.box and "box" not in given:
-        layout.runs = _first(headings, "encodedpixels|rlemask")
-    sample = objects or sample
+    sample, every = [row | own for row, own in pairs] or sample, [*dict.fromkeys(inner + headings)]
     layout.size = _image_size(layout, headings, sample)
     layout.crowd = _first(every, "isgroupof|iscrowd")
     layout.score = _first(every, "conf(idence)?|scores?|prob(ability)?")
@@ -132,7 +116,8 @@ def layout_of(file: Path, rows: Rows, mapping: Mapping[str, str]) -> Layout:
     if not all(split_named(text_of(own)) for own in _values(sample, layout.split)):
         layout.split = ""
     if "class" in given:
-        layout.category = next(iter(chosen("class", [*rows.headings, *inner])), "")
+        name = given["class"]
+        layout.category = "" if name == NONE else _heading(file, name, [*rows.headings, *inner])
     else:
         taken = {layout.objects, layout.split, layout.runs, layout.score, *layout.box, *layout.size}
         _find_class(layout, [each for each in every if each not in taken], sample)
@@ -200,7 +185,7 @@ def _find_objects(
         def has_box(each: Record) -> bool:
             box = parsed(each.get(_first(each, _BOXES)))
             is_list = isinstance(box, list) and len(box) == 4 and _are_numbers(box)
-            return is_list or bool(_four_columns([*each])[0]) or wanted[0] in each
+            return is_list or bool(_four_columns([*each])[0]) or any(key in each for key in wanted)
 
         # Four class numbers look like a box, but not every image has just four.
         least = len(objects) if plain_heading(heading) == "labels" else 1
@@ -210,6 +195,22 @@ def _find_objects(
             is_plural = bool(re.search("(s|string)$", plain_heading(heading)))
             layout.is_nested = is_plural or any(len(cell) > 1 for cell in cells)
             return
+
+
+def _find_box(
+    layout: Layout, wanted: Sequence[str], headings: Sequence[str], sample: Sequence[Record]
+) -> None:
+    """Find the box, or else the mask, among the headings of a row or of its objects."""
+    layout.box, formats = _four_columns(headings)
+    if wanted and wanted not in ([layout.objects], layout.box):
+        layout.box, formats = wanted, ()
+    elif layout.objects and not layout.box:
+        layout.box = _matching(headings, _BOXES)[:1] or [BOX]
+    if not layout.box:
+        layout.runs = _first(headings, "encodedpixels|rlemask")
+    if not layout.has_objects:
+        layout.box, layout.is_box_guessed = _unnamed_box(layout.image, headings, sample), True
+    layout.formats = formats or _formats_named([layout.objects, *layout.box])
 
 
 def _unnamed_box(image: str, headings: Sequence[str], sample: Sequence[Record]) -> list[str]:
@@ -268,6 +269,8 @@ def _find_class(layout: Layout, headings: Sequence[str], sample: Sequence[Record
     def cells(heading: str) -> list[str]:
         return [str(row.get(heading)) for row in sample]
 
+    if _first(headings, "classname"):  # Open Images' LabelName is an ID
+        headings = [each for each in headings if each != "LabelName"]
     named = (_matching(headings, pattern) for pattern in _CLASSES)
     tiers = [[each for each in tier if _values(sample, each)] for tier in named]
     found = next(filter(None, tiers), [])

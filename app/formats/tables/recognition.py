@@ -63,14 +63,14 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     if not (whole or path.name.lower().endswith(SUFFIXES)):
         return None
     reader = TableReader(_tree_around(path if whole else path.parent, images), given_columns())
-    tree, files = reader.tree, list(_files(reader.tree, path))
-    tables = _datasets_own(reader, path, files) if whole else _named(reader, path)
+    tree = reader.tree
+    tables = _datasets_own(reader, path) if whole else _named(reader, path)
     if not tables:
         return None
     splits, findings = _splits(tree, tables, whole)
     lead = max((each for each in tables if each.file in splits), key=lambda each: each.rank)
     key = choice_key(tree.root, lead.rows.headings)
-    others = (each for each in _files(tree, tree.root) if each not in {own.file for own in tables})
+    others = sorted({*_files(tree, tree.root)} - {each.file for each in tables})
     lists = (each for each in others if _CLASS_LIST.fullmatch(each.stem) and _is_class_list(each))
     class_list, chosen = next(lists, None), remembered(key)
     reader = replace(reader, chosen=chosen, class_list=class_list)
@@ -89,15 +89,11 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         read = inner.read(records, progress)
         read[0].findings += findings
         for question in reader.questions.values():
-            [record], _ = records.add(
-                [msgspec.json.encode(msgspec.structs.replace(question, key=key))]
-            )
-            finding = Finding(
-                CODE, "error" if question.state == "open" else "info", question.message
-            )
-            read[0].findings.append(
-                replace(finding, record=int(record), file=tree.relative(lead.file))
-            )
+            question.key, file = key, tree.relative(lead.file)
+            [record], _ = records.add([msgspec.json.encode(question)])
+            finding = Finding(CODE, "info", question.message, record=int(record), file=file)
+            is_open = question.state == "open"
+            read[0].findings.append(replace(finding, severity="error") if is_open else finding)
         return read
 
     def hints(inner: Source = source) -> FolderHints:
@@ -130,9 +126,11 @@ def _files(tree: Tree, path: Path) -> Iterator[Path]:
     inner = filter(_TABLES_FOLDER.fullmatch, tree.listed(tree.root)[0] if tree.folders[1:] else [])
     for folder in (*tree.folders, *(tree.root / name for name in inner)):
         if folder.is_relative_to(path):
-            own = [Path(each) for each in tree.files_in(folder, SUFFIXES) if tree.admits(each)]
-            shards = [each for each in own if each.suffix.lower() == ".parquet"]
-            yield from (*shards, *sorted({*own} - {*shards})[:_MAX_OPENED])
+            own = [*map(Path, tree.files_in(folder, SUFFIXES))]
+            texts = [each for each in own if each.suffix.lower() != ".parquet"]
+            # In Hugging Face's cache, each shard is a link.
+            yield from filter(Path.is_file, sorted({*own} - {*texts}))
+            yield from (each for each in texts[:_MAX_OPENED] if tree.admits(str(each)))
 
 
 def _look_at(reader: TableReader, file: Path) -> _Found:
@@ -153,10 +151,10 @@ def _named(reader: TableReader, file: Path) -> list[_Found]:
     raise unknown_columns(file, table.rows)
 
 
-def _datasets_own(reader: TableReader, folder: Path, files: Sequence[Path]) -> list[_Found]:
+def _datasets_own(reader: TableReader, folder: Path) -> list[_Found]:
     """Return a folder's tables of labels, unless they only say more about another dataset."""
     tables, errors = [], []
-    for file in files:
+    for file in _files(reader.tree, folder):
         try:
             if not (PREDICTIONS.search(file.stem) or _is_anothers(file)):
                 tables.append(_look_at(reader, file))

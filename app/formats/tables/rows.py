@@ -71,10 +71,11 @@ def read_rows(file: Path, keys: Collection[str], whole: bool = True) -> Rows:
         head = head_of(file, _SAMPLE_BYTES)
         text = head.replace(b"\0", b"").lstrip(b"\xff\xfe").decode("utf-8-sig", "replace")
         text = text.rpartition("\n")[0] or text if len(head) == _SAMPLE_BYTES else text
+    text = text if "\n" in text else text.replace("\r", "\n")
     if file.suffix.lower() in (".jsonl", ".ndjson"):
         return _json_rows(text)
     try:
-        return _csv_rows(text if "\n" in text else text.replace("\r", "\n"), keys)
+        return _csv_rows(text, keys)
     except pa.ArrowException as error:
         raise DatasetError(f"{file}: it is no table ({error}). Save it again.") from error
 

@@ -83,9 +83,9 @@ def test_a_bad_row_is_a_finding_and_the_rest_is_read(tmp_path):
 @pytest.mark.parametrize(
     ("pixels", "label", "cause"),
     [
-        ([*images(1), *images(1, (8, 9))], [0, 0], "row 1 is 9×8, but that in row 0 is 32×32"),
-        (images(1, (600, 1)), [0], "past the limit of 512 px"),
-        (images(1), ["cat"], '"label" holds string'),
+        ([*images(40), *images(1, (8, 9))], [0] * 41, "row 40 is 9×8, but that in row 0 is 32×32"),
+        ([*images(40), *images(1, (600, 1))], [0] * 41, "past the limit of 512 px"),
+        (images(1), [[0, 1]], '"label" holds list'),
         ([None], [0], "no row"),
     ],
 )
