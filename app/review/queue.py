@@ -166,10 +166,11 @@ def _cases(
 
 
 def label_of(index: Index, case: Case) -> str | None:
-    if case.object != NOWHERE:
-        return index.category_names[int(index.object_categories[case.object])]
-    label = int(index.item_categories[case.item])
-    return None if label < 0 or case.kind == "missing-label" else index.category_names[label]
+    on_object = case.object != NOWHERE
+    row = int(
+        index.object_categories[case.object] if on_object else index.item_categories[case.item]
+    )
+    return None if row < 0 or case.kind == "missing-label" else str(index.category_names[row])
 
 
 def _object(index: Index, row: int) -> _Explained:
