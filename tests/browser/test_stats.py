@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 import anchorscope
 from tests.browser.test_sharing import MARKUP
+from tests.formats.test_mask_images import drawn, opened
 from tests.samples import write_mnist
 
 
@@ -76,3 +77,13 @@ def test_an_offline_page_filters_by_place_and_size_as_the_server_does(scenes, tm
             re.compile(f"^{len(wanted)} of 48 images · {len(wanted.objects)} object")
         )
         expect(tab.page.get_by_role("link", name="Stats")).to_have_count(0)
+
+
+def test_masks_give_pixels_by_class_and_weights(tmp_path, show):
+    opened(tmp_path / "pets", drawn(), drawn(1, 255), classes_txt=f"background\ncat\n{MARKUP}")
+    tab = show(anchorscope.open(tmp_path / "pets"), "page=stats")
+    rows = chart(tab, "Pixels by class").locator("tbody tr")
+    expect(rows).to_contain_text(["background84.0%", "cat8.0%", f"{MARKUP}4.0%", "void4.0%"])
+    expect(chart(tab, "Class weights")).to_contain_text("torch.tensor([0.0952, 1, 1])")
+    rows.nth(2).get_by_role("link").first.click()
+    expect(tab.page.locator(".browse .summary")).to_have_text("1 of 2 images · 1 object")

@@ -1,6 +1,7 @@
 """Masks as images: their values, legends and layouts, VOC's, and what is made of them."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -104,7 +105,7 @@ def test_specks_are_one_crowd_but_a_small_object_is_not(tmp_path):
 COLOURS = drawn(RED, GREEN)
 LEGENDS = [
     (drawn(), "classes_txt", "background\ncat\ndog\n"),
-    (drawn(), "classes_txt", "\ufeffcat\r\ndog\r\n\r\n"),
+    (drawn(), "classes_txt", "\ufeffBG\r\ncat\r\ndog\r\n\r\n"),
     (drawn(0, 1, 2), "classes_txt", "cat\ndog\nbackground"),
     (drawn(7, 9), "labels_txt", "7: cat\n9: dog"),
     (drawn(), "_classes_csv", "Pixel Value, Class\n0, background\n1, cat\n2, dog"),
@@ -155,6 +156,27 @@ def test_without_a_legend_classes_go_by_their_values(tmp_path, mask, names):
     assert objects(opened(tmp_path, mask)) == sorted(zip(names, (CAT, DOG), strict=True))
 
 
+@pytest.mark.parametrize(
+    ("values", "said"), [((1, 2, 0), "1 as cat"), ((0, 1, 255), "0 is read as cat")]
+)
+def test_a_list_without_background_says_where_it_starts(tmp_path, values, said):
+    index = opened(tmp_path, drawn(*values), classes_txt="cat\ndog")
+    assert (objects(index), codes(index)) == (PETS, ["mask-values"])
+    assert said in index.findings["message"][0].as_py()
+
+
+def test_values_that_count_cells_are_instances(tmp_path):
+    cells = np.arange(300, dtype=np.uint16).reshape(15, 20).repeat(4, axis=0).repeat(4, axis=1)
+    index = opened(tmp_path, cells)
+    assert (index.category_names, index.areas.tolist()) == (["object"], [16] * 299)
+
+
+def test_a_zip_of_masks_opens(tmp_path):
+    opened(tmp_path / "pets", drawn(), classes_txt="background\ncat\ndog")
+    archive = shutil.make_archive(tmp_path / "pets", "zip", tmp_path / "pets")
+    assert objects(open_dataset(archive).index) == PETS
+
+
 def test_ones_and_white_are_one_class_where_no_mask_has_both(tmp_path):
     index = opened(tmp_path, drawn(1, 0), drawn(0, 0), drawn(0, 255), classes_txt="crack")
     assert objects(index) == [("crack", CAT), ("crack", DOG)]
@@ -190,6 +212,17 @@ def test_values_that_the_legend_lacks_are_findings(tmp_path):
     index = opened(tmp_path / "b", COLOURS, labelmap_txt="cat:250,50,83::")
     assert (objects(index), codes(index)) == (PETS[:1], ["unlisted-mask-value"])
     assert index.items["void_pixels"].to_pylist() == [16 * 24]
+
+
+@pytest.mark.parametrize(
+    "text", ["cat:250,x,83::\ndog:0,128,0::", "name,r,g,b\ncat,1,2,3\ndog,,,", ""]
+)
+def test_a_broken_legend_is_a_finding(tmp_path, text):
+    index = opened(tmp_path, COLOURS, labelmap_txt=text)
+    assert (index.category_names, codes(index)) == (
+        ["#008000", "#fa3253"],
+        ["mask-values", "missing-names"],
+    )
 
 
 def test_bad_masks_are_findings_and_the_rest_opens(tmp_path):

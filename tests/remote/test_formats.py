@@ -14,6 +14,7 @@ from anchorscope.storage.remote import mirror
 from tests.coco_samples import add_captions, add_keypoints, add_panoptic, beside
 from tests.formats.classification import containers
 from tests.formats.sidecar_samples import image, write
+from tests.formats.test_mask_images import drawn, put
 from tests.samples import CocoFolder, write_cifar, write_mnist
 from tests.storage.test_decoding import chunk, exif_of, png
 
@@ -72,12 +73,20 @@ def parquet(root):
     containers.write_parquet(file, containers.images(), label=list(range(6)))
 
 
+def masks(root):
+    for k in range(4):
+        put(root / f"images/{k}.jpg")
+        put(root / f"masks/{k}.png", drawn(1, k))
+    write(root, {"classes.txt": "background\ncat\ndog\nfox"})
+
+
 CASES = [
     (coco, ""),
     (coco, "annotations/panoptic_val2017.json"),
     (yolo, ""),
     (yolo, "labels/train"),
     (voc, ""),
+    pytest.param(masks, "", marks=pytest.mark.filterwarnings("ignore:This has the format coco")),
     (folders, ""),
     (write_mnist, ""),
     (lambda root: write_cifar(root / "test_batch.bin", [3, 1]), ""),

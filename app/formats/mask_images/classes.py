@@ -19,7 +19,9 @@ BACKGROUND, VOID = 0, 1  # a category's number is above these
 _FIRST = 2
 _BACKGROUND = re.compile(r"_*(back[-_ ]?ground|bg)_*", re.I)
 _VOID = re.compile(r"_*(void|ignored?|unlabell?ed)_*", re.I)
+_ADD_LEGEND = "To name classes, add classes.txt with a line for each value from 0."
 _SAMPLED, _MAX_TRIED = 32, 512
+_LEAST_INSTANCES = 40  # no image has this many classes in a row
 _LEAST_LEVEL = 20  # grey levels that were chosen to be seen are above this, and indices start below
 
 
@@ -34,6 +36,8 @@ class MaskClasses:
     void: set[int] = field(default_factory=set)  # unless they have a name
     is_binary: bool = False  # white is 1
     are_soft: bool = False  # most masks have soft edges
+    are_instances: bool = False  # the values count objects, as those of cells do
+    note: str = ""  # what was taken for granted
 
     def values(self, mask: MaskFile) -> tuple[Runs, bool]:
         """Return a mask's values, and whether it had soft edges."""
@@ -88,6 +92,9 @@ def find_classes(listing: Listing, files: Sequence[str], usual: Sequence[Class])
     used = set[int]().union(*seen) - {0}
 
     classes = MaskClasses(by_colour=by_colour, known=known | {0}, are_soft=are_soft)
+    if not legends and _count_objects(seen):
+        note = "The masks count from 1 in each image, so each value is read as one object."
+        return MaskClasses({1: "object"}, are_instances=True, note=f"{note} {_ADD_LEGEND}")
     readings = {file: _names(legend, used) for file, legend in legends.items()}
     if readings:
         file = max(readings, key=lambda file: len(used & readings[file].keys()))
@@ -109,7 +116,29 @@ def find_classes(listing: Listing, files: Sequence[str], usual: Sequence[Class])
     has_indices = min(indices, default=WHITE) < _LEAST_LEVEL and max(indices) < WHITE
     classes.void = {DEEP_WHITE, voc_colour(WHITE), *([WHITE] * bool(has_indices or classes.legend))}
     classes.known |= colours & classes.names.keys()
+    classes.note = _note(classes, legends.get(classes.legend, ()))
     return classes
+
+
+def _count_objects(seen: Sequence[set[int]]) -> bool:
+    is_dense = all(len(own) > 0.9 * max(own) for own in seen)
+    return is_dense and any(len(own) > _LEAST_INSTANCES for own in seen)
+
+
+def _note(classes: MaskClasses, legend: Sequence[Class]) -> str:
+    if not legend:
+        void = ", and 255 is void" if WHITE in classes.void else ""
+        note = f"No legend names the classes. They go by their values: 0 is background{void}."
+        return "" if classes.is_binary else f"{note} {_ADD_LEGEND}"
+    first, numbers = legend[0], set(map(classes.number, classes.names))
+    if len(legend) == 1 or first.number is not None or first.colour in classes.names:
+        return ""
+    if 0 not in classes.names:
+        note = f"{classes.legend} is one short, so 0 is read as background and 1 as {first.name}."
+        return f"{note} If the last value is void instead, add void to the end."
+    if BACKGROUND in numbers or classes.number(0) == VOID or first.colour is not None:
+        return ""
+    return f"0 is read as {first.name}. If it is the background, begin {classes.legend} with that."
 
 
 def _samples(tree: Tree, files: Sequence[str]) -> Iterator[MaskFile]:

@@ -45,7 +45,7 @@ _MASK_AFFIX = re.compile(
 _IMAGE_AFFIX = re.compile(r"[-_.](leftimg8bit|image|img|sat|rgb)$|^(image|img)[-_]?")
 _NEEDS_NO_IMAGES = re.compile(r"(^|/)(segmentation(class|object)|gtfine)", re.I)
 _DEPTH = 3
-_SAMPLED = 5
+_SAMPLED = 3
 
 _Key = tuple[int, tuple[str, ...], str]  # the split's rank, the subfolders and the stem
 
@@ -138,7 +138,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 
 
 def _are_masks(listing: Listing) -> bool:
-    """Whether most of the masks have an image, and a sample of them are no photos."""
+    """Whether some of the masks have an image, and a sample of those are not mostly photos."""
     tree, masked = listing.tree, [entry for entry in listing.entries if entry.annotations]
     paired = [entry.file for entry in masked if entry.image]
     if masked and (tree.images or _NEEDS_NO_IMAGES.search(tree.relative(masked[0].file))):
@@ -149,9 +149,7 @@ def _are_masks(listing: Listing) -> bool:
     for file in islice(paired, 0, None, len(paired) // _SAMPLED + 1):
         with suppress(DatasetError):
             photos.append(MaskFile.read(tree, file).is_photo)
-            if not photos[-1]:
-                return True
-    return not photos
+    return 2 * sum(photos) <= len(photos)
 
 
 def _files(tree: MaskTree) -> Iterator[str]:

@@ -15,6 +15,7 @@ from .pixels import value_of
 
 _MAX_BYTES = 4 << 20
 _MAX_LINE = 500
+_MAX_TITLES = 5  # lines above a table's header
 _FILE = re.compile(
     r"(.*[-_.])?((class(es)?|labels?|categories|colou?rs?)[-_]?(names?|list|map|dict|colou?rs?)?"
     r"([-_]?seg|\d*)|names|codes|legend|palette|id2label|label2id|dataset_meta|objectinfo150)\.\w+",
@@ -30,14 +31,14 @@ _INDEX, _NAME = r"(?P<index>\d{1,7})", r"(?P<name>\S.*?)"
 _LINES = [
     re.compile(_GAP.join(parts) + "[,;]*")
     for parts in (
-        [rf"{_NAME}:(?P<colour>\d+,\d+,\d+)?:[^:]*:[^:]*"],  # CVAT's
+        [rf"{_NAME}:(?P<colour>[\d, ]*):[^:]*:[^:]*"],  # CVAT's
         [_INDEX, _RGB, _NAME],
         [_RGB, _NAME],
         [_INDEX, _NAME, _RGB],
         [_NAME, _RGB],
         [_INDEX, _NAME],
         [_NAME, _INDEX],
-        [_NAME],
+        [r"(?!.*(?:\d\W+\d+\W+\d|::))" + _NAME],  # not a line of colours that is broken
     )
 ]
 
@@ -86,7 +87,15 @@ def read_legend(tree: Tree, file: Path) -> list[Class]:
         records = _text_records(decode_text(content, name))
     classes = list(map(_class_of, records))
     if not (classes and all(each.name for each in classes)):
-        raise DatasetError(f"{name} does not give a name for each class. Correct it.")
+        raise DatasetError(f"{name} does not give each class a name, in one form. Correct it.")
+    for part, values in (
+        ("index", [c.number for c in classes]),
+        ("colour", [c.colour for c in classes]),
+    ):
+        if None in values and len(set(values)) > 1:
+            raise DatasetError(
+                f"{name} has no {part} for {classes[values.index(None)].name}. Add it."
+            )
     return [Class("void", 0), *classes] if file.stem.lower() == "objectinfo150" else classes
 
 
@@ -110,10 +119,14 @@ def _text_records(text: str) -> list[dict[str, Any]]:
     lines = [line.strip()[:_MAX_LINE] for line in text.replace("\0", "").splitlines()]
     lines = [line for line in lines if line.strip(',;"') and not re.match(r"#(?![\da-f]{6})", line)]
     lines = [line for line in lines if not line.startswith("sep=")]
-    for delimiter in "\t;," if lines else "":
-        header, *rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        if len(header) > 1 and any(_plain(title) in _NAME_KEYS for title in header):
-            return [dict(zip(header, row, strict=False)) for row in rows]
+    for delimiter in "\t;,|":
+        rows = [
+            next(csv.reader([own], delimiter=delimiter, skipinitialspace=True)) for own in lines
+        ]
+        for place, header in enumerate(rows[:_MAX_TITLES]):
+            keys = set(map(_plain, header))
+            if keys & {*_NAME_KEYS} and keys & {*_INDEX_KEYS, *_COLOUR_KEYS, "r", "red"}:
+                return [dict(zip(header, row, strict=False)) for row in rows[place + 1 :]]
     for pattern in _LINES:
         if len(found := list(filter(None, map(pattern.fullmatch, lines)))) == len(lines):
             records = [each.groupdict() for each in found]
@@ -135,7 +148,11 @@ def _class_of(record: dict[str, Any]) -> Class:
     )
     colour = colour or " ".join(own.get(c, own.get(c[0], "")) for c in ("red", "green", "blue"))
     is_hex = re.fullmatch(r"#?[0-9a-fA-F]{6}", colour)
-    rgb = bytes.fromhex(colour[-6:]) if is_hex else [*map(int, re.findall(r"\d{1,4}", colour))][:3]
+    rgb = (
+        bytes.fromhex(colour[-6:])
+        if is_hex
+        else [*map(int, re.findall(r"(\d{1,4})(?:\.\d*)?", colour))][:3]
+    )
     number = re.fullmatch(r"(\d{1,7})(\.0*)?", index)
     return Class(
         plain_name(name.strip("\"'")),

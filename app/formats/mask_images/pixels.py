@@ -114,9 +114,12 @@ class MaskFile:
 
     @property
     def is_photo(self) -> bool:
-        """Whether it has many values, and most pixels differ from the one above."""
-        runs = self.runs
-        return len(runs.distinct[0]) > FEW_VALUES and 2 * len(runs.starts) > runs.lengths.sum()
+        """Whether most pixels differ from the one above, and not as noise on black and white."""
+        runs, pixels = self.runs, self.runs.lengths.sum()
+        if len(runs.distinct[0]) <= FEW_VALUES or 2 * len(runs.starts) <= pixels:
+            return False
+        is_between = (runs.values > WHITE) | (abs(runs.values - WHITE / 2) < 100)
+        return bool(10 * runs.lengths[is_between].sum() > pixels)
 
     def in_colours(self) -> Runs:
         return self.runs.mapped(list(self.palette.values())) if self.palette else self.runs

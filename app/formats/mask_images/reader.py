@@ -21,7 +21,7 @@ from ..sidecar_labels.builder import SplitBuilder
 from ..sidecar_labels.labels import Label, Size
 from ..sidecar_labels.listing import Entry, Listing, stem_of
 from ..voc.class_lists import PASCAL
-from .classes import BACKGROUND, VOID, MaskClasses, find_classes
+from .classes import VOID, MaskClasses, find_classes
 from .layout import MaskTree
 from .legends import CITYSCAPES, CITYSCAPES_TRAINING, Class, voc_colour
 from .pixels import DEEP_WHITE, WHITE, MaskFile, Runs, spelled
@@ -83,6 +83,8 @@ class Masks:
         Without a mask of instances, `divide` may make one from the categories' numbers.
         """
         found = Segments(size_wh=size_wh)
+        if self.classes.are_instances:
+            files = None, files[1] or files[0]
         try:
             masks = [self._decode(file, found) if file else None for file in files]
         except DatasetError as error:
@@ -143,27 +145,14 @@ class Masks:
 
     def explain(self, file: str, soft: Sequence[str]) -> None:
         """Add notes on what was decided without a legend's word, and on the `soft` masks."""
-        classes, report = self.classes, self._listing.report
-        if not (classes.legend or classes.is_binary):
-            void = ", and 255 is void" if WHITE in classes.void else ""
-            message = (
-                f"No legend names the classes, so they go by their values: 0 is background{void}. "
-                "To name them, or to make 0 a class, add classes.txt with a name on each line."
-            )
-            report("mask-values", message, file, "info")
-        elif classes.number(0) > VOID and BACKGROUND not in map(classes.number, classes.names):
-            message = (
-                f"The value 0 is the class {classes.names[0]}. If it is the background, "
-                "put background first in the list."
-            )
-            if classes.legend.endswith((".txt", ".names")):
-                report("mask-values", message, classes.legend, "info")
+        if self.classes.note:
+            self._listing.report("mask-values", self.classes.note, file, "info")
         if soft:
             message = (
                 f"JPEG's noise or soft edges give {counted(len(soft), 'mask')} values between the "
                 "classes. Each pixel is read as the nearest class, which a loader must do too."
             )
-            report("soft-masks", message, soft[0])
+            self._listing.report("soft-masks", message, soft[0])
 
 
 class MaskReader(SplitBuilder):

@@ -3,7 +3,7 @@
 import { barTable, categoryLabel } from "anchorscope/charts/bars.js";
 import { chart } from "anchorscope/charts/marks.js";
 import { abridged } from "anchorscope/charts/parts.js";
-import { copyButton, hint } from "anchorscope/core/controls.js";
+import { copyButton, hint, swatch } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, counted, percent, significant } from "anchorscope/core/format.js";
 import { bar, figure, isFiltered, link, times } from "anchorscope/stats/marks.js";
@@ -16,9 +16,9 @@ const METHODS = [
   [
     "median_frequency",
     "Median frequency",
-    "The median class gets 1, and a class that covers half as much of its images gets 2.",
+    "It favours classes that are small in the images that have them, however few those are.",
   ],
-  ["enet", "ENet", "1 / ln(1.02 + share). It stays under 51, however rare a class is."],
+  ["enet", "ENet", "It favours classes with few pixels in all: 1 / ln(1.02 + share), which stays under 51."],
 ];
 
 /**
@@ -57,7 +57,7 @@ export function pixelChart(counts, redraw) {
   const figures = (pixels) => [percent(pixels, counts.total), compact(pixels)];
   /** @type {(name: string, pixels: number, weights?: string[]) => (HTMLElement | string)[]} */
   const plainRow = (name, pixels, weights = ["", ""]) => [
-    h("span", { class: "label hint" }, name),
+    h("span", { class: "label" }, swatch("transparent"), h("i", { class: "name" }, name)),
     h("div", { class: "stacked", "--length": pixels / most }, h("span", { class: "fill rest" })),
     ...figures(pixels),
     "",
@@ -73,9 +73,9 @@ export function pixelChart(counts, redraw) {
   });
   if (counts.void) rows.push(plainRow("void", counts.void));
   if (counts.filtered_out) rows.push(plainRow("filtered out", counts.filtered_out));
-  const table = barTable(["share", "pixels", "images", "median freq.", "ENet"], rows);
+  const table = barTable(["share", "pixels", "images", "median", "ENet"], rows);
   table.classList.add("pixel-shares");
-  return chart("Pixels by class", null, table, more);
+  return chart("Pixels by class", hint("Median and ENet are class weights"), table, more);
 }
 
 /**
@@ -85,7 +85,7 @@ export function pixelChart(counts, redraw) {
 export function weightChart({ classes, masks, void: ignored }) {
   if (classes.length < 2) return null;
   const order = `# ${classes.map(({ name }) => name.replace(/\s+/g, " ")).join(", ")}`;
-  const snippets = METHODS.map(([key, title, meaning]) => {
+  const snippets = METHODS.flatMap(([key, title, meaning]) => {
     const weights = classes.map((own) => Number(own[key].toPrecision(3)));
     const code = `weight = torch.tensor([${weights.join(", ")}])`;
     const look = { class: "button small", title: `Copy the weights: ${title}` };
