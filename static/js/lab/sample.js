@@ -47,7 +47,15 @@ export function loadSample(params, signal) {
 export function withSample(item, { width, height, boxes, images }) {
   const shapes = boxes.map(({ id, category, crowd, box, loss }) => ({
     ...{ id, category, crowd, box, passes_filter: loss === null },
-    ...{ area: null, mask: null, keypoints: null, record: -1, pose_record: null },
+    ...{
+      area: null,
+      mask: null,
+      keypoints: null,
+      record: -1,
+      pose_record: null,
+      corners: null,
+      rotated: null,
+    },
     ...{ mask_problems: [], keypoint_problems: [] },
   }));
   const licence = [...new Set(images.flatMap((image) => image.licence ?? []))].join(", ");
