@@ -7,7 +7,6 @@ from itertools import islice
 from pathlib import Path
 
 from ..core.index_cache import index_in_memory
-from ..core.pixel_source import PixelSource
 from ..core.source import Source
 from ..errors import DatasetError
 from ..storage.cache import cache_folder
@@ -36,7 +35,7 @@ def past_stray_files(path: Path, source: Source, images: Path | None) -> Source:
 
 
 def is_stray(source: Source) -> bool:
-    """Return whether a source labels at most one image, or is small and finds none of its own."""
+    """Return whether a source has labels for just one image."""
     if source.format in _OWN_IMAGES:
         return False
     label_files = source.further_files() if source.file_per_image else ()
@@ -48,6 +47,5 @@ def is_stray(source: Source) -> bool:
         if sum(file.stat().st_size for file in source.files) <= _SMALL_BYTES:
             index = index_in_memory(source, "")
             labelled = (index.object_counts > 0) | (index.item_categories >= 0)
-            lost = PixelSource(index, source).problems
-            return labelled.sum() == 1 or len(lost) == len(index.split_names)
+            return int(labelled.sum()) == 1
     return False
