@@ -17,7 +17,9 @@ from anchorscope.formats.mask_images.pixels import Runs
 from anchorscope.formats.mask_images.regions import regions
 from anchorscope.formats.opening import is_stale, open_dataset
 from anchorscope.geometry.masks import read_mask
+from anchorscope.render.overlay import Canvas, RenderOptions
 from anchorscope.stats.view import stats_view
+from anchorscope.storage.thumbnails import View
 
 W, H = 80, 60
 CAT, DOG = (8, 8, 24, 16), (48, 32, 16, 24)
@@ -91,6 +93,20 @@ def test_a_cropped_mask_is_the_part_in_its_box(seed):
     x, y, own = read_mask(rle | {"counts": rle["counts"].decode()}, *pixels.shape).mask.cropped()
     assert (x, y, *own.shape[::-1]) == tuple(coco_mask.toBbox(rle))
     assert (own == pixels[y : y + own.shape[0], x : x + own.shape[1]]).all()
+
+
+@pytest.mark.parametrize(
+    "view", [View((0, 0, W, H), (240, 180)), View((19.3, 5.1, 40, 40), (27, 27))]
+)
+def test_a_mask_is_drawn_where_the_whole_png_would_be(tmp_path, view):
+    opened(tmp_path, pixels := drawn(255, 255))
+    workspace = open_dataset(tmp_path)
+    plain, masked = (
+        np.asarray(Canvas(workspace, 0, None, RenderOptions(layers, opacity=1), view).image)
+        for layers in ((), ("masks",))
+    )
+    expected = view.cut(Image.fromarray(pixels), (W, H), Image.Resampling.NEAREST)
+    assert ((plain != masked).any(axis=2) == np.asarray(expected).astype(bool)).all()
 
 
 def test_specks_are_one_crowd_but_a_small_object_is_not(tmp_path):

@@ -160,7 +160,7 @@ def test_lists_give_the_splits(pets):
         "ImageSets/Main/cat_train.txt": "a -1\nb  1\n",
         "ImageSets/Main/cat_test.txt": "a  1\n",
         "Annotations/c.xml": xml(file="c.jpg"),
-        "SegmentationObject/a.png": None,
+        "SegmentationObject/d.png": None,
         "images/train/a.jpg": None,
         "labels/a.txt": "0 .5 .5 .2 .2",
     }

@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -15,102 +14,37 @@ from ...errors import DatasetError
 from ...storage.decoding import IMAGE_SUFFIXES
 from ...storage.files import mirror_of
 from ...storage.letter_case import folded, on_disk
-from ..export_marks import is_export_folder
 from ..image_files import files_below
-from ..naming import NO_SPLIT, split_in, split_rank
+from ..naming import NO_SPLIT, split_rank
 from ..sidecar_labels.builder import SplitBuilder
 from ..sidecar_labels.folders import Tree, is_usual, split_of
 from ..sidecar_labels.listing import Entry, Listing, folder_of, lists_in, split_by_lists, stem_of
 from ..sidecar_labels.sources import also_reading, sidecar_source
+from .folders import MASK_ENDING, MASK_WORD, MaskTree, meaning_of
 from .legends import legend_files
 from .pixels import MaskFile
 
 LOOKS_FOR = "masks as images, in masks/, labels/ or annotations/, or as NAME_mask.png"
 CODES = "mask-size-differs mask-values soft-masks unlisted-mask-value unread-masks"
 
-_KINDS = {  # of folders, by their names without any split and separators
-    "instances": r"segmentationobject(png)?|inst(ances?)?(masks?|labels?|ids)?|pedmasks",
-    "masks": r"(seg(mentation)?|semantic|gt|binary|colou?r|png|rgb)?"
-    r"(masks?|labels?|annotations?|annot|anns?|gts?|groundtruths?)(dir|png|rgb|ids)?"
-    r"|seg(s|maps?|mentations?)?|semantic|segmentationclass(png|aug|raw)?|gt(fine|coarse)|trimaps",
-    "images": r"(jpeg|png|rgb|original)?(images?|imgs?)(dir)?|photos|frames|rgb|leftimg8bit",
-}
-_SPLIT = re.compile(r"^(train(ing)?|val(id(ation)?)?|test(ing)?)|(train|val(id)?|test)$")
-_WORD = r"masks?|gt|labels?|seg|segmentation"
 _CITYSCAPES = r"gt(fine|coarse)_(instanceids|labelids|labeltrainids|color)"
-_BESIDE = re.compile(rf"[-_.]({_WORD})$")  # how a mask's stem ends, where it lies among images
 _MASK_AFFIX = re.compile(
-    rf"[-_.]({_CITYSCAPES}|{_WORD}|anno?|lab|[lmp])$|^({_WORD})[-_]?|\.(jpe?g|png|tiff?)$"
+    rf"[-_.]({_CITYSCAPES}|{MASK_WORD}|anno?|lab|[lmp])$|^({MASK_WORD})[-_]?|\.(jpe?g|png|tiff?)$"
 )
 _IMAGE_AFFIX = re.compile(r"[-_.](leftimg8bit|image|img|sat|rgb)$|^(image|img)[-_]?")
 _NEEDS_NO_IMAGES = re.compile(r"(^|/)(segmentation(class|object)|gtfine)", re.I)
-_DEPTH = 3
 _SAMPLED = 3
 
 _Key = tuple[int, tuple[str, ...], str]  # the split's rank, the subfolders and the stem
-
-
-@lru_cache(maxsize=4096)
-def _meaning(name: str) -> tuple[str | None, str | None]:
-    """Return the kind of files and the split that a folder is named after, as `trainannot` is."""
-    plain = re.sub(r"[-_ ]", "", name.lower())
-    split, rest = _SPLIT.search(plain), _SPLIT.sub("", plain)
-    kind = next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, rest)), None)
-    return kind, split_in(split[0]) if kind and split else split_of(name)
-
-
-@lru_cache(maxsize=4096)
-def _place(folder: str) -> tuple[str | None, str | None, tuple[str, ...]]:
-    """Return the kind and the split of a folder in a tree, and the other names on its path."""
-    parts = [(part, *_meaning(part)) for part in folder.split("/") if part]
-    kinds = {kind for _, kind, _ in parts}
-    split = next((split for *_, split in parts if split), None)
-    others = tuple(folded(part) for part, kind, split in parts if not (kind or split))
-    return next((kind for kind in _KINDS if kind in kinds), None), split, others
-
-
-class MaskTree(Tree):
-    """A tree in which the folders of masks are usual ones too."""
-
-    @cached_property
-    def folders(self) -> list[Path]:
-        found, level = [self.root], [self.root]
-        for _ in range(_DEPTH):
-            level = [
-                folder / name
-                for folder in level
-                for name in self.listed(folder)[0]
-                if any(_meaning(name))
-                and not folder.resolve().is_relative_to((folder / name).resolve())
-                and (_meaning(name)[0] or not is_export_folder(folder / name, None))
-            ]
-            found += level
-        return found
-
-    def place(self, file: str) -> tuple[str | None, str | None, tuple[str, ...]]:
-        return _place(self.relative(file).rpartition("/")[0])
-
-    def split_at(self, file: str) -> str | None:
-        return self.place(file)[1]
-
-    def holds_instances(self, file: str) -> bool:
-        return self.place(file)[0] == "instances"
-
-    def may_hold_masks(self) -> bool:
-        """Look at names alone, and at no folder that is not listed already."""
-        if any(_meaning(folder.name)[0] in ("masks", "instances") for folder in self.folders[1:]):
-            return True
-        names = (name for folder in self.folders for name in self.listed(folder)[1][:200])
-        return any(_BESIDE.search(name.lower().rpartition(".")[0]) for name in names)
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
     """Return the source for a folder of images and masks. A legend opens its folder."""
     folder = path if path.is_dir() else path.parent
     top = folder
-    while _meaning(top.name)[0] and not is_usual(top.name):
+    while meaning_of(top.name)[0] and not is_usual(top.name):
         top = top.parent
-    if split_of(top.name) and _meaning(top.parent.name)[0]:  # as in `masks/val`
+    if split_of(top.name) and meaning_of(top.parent.name)[0]:  # as in `masks/val`
         top = top.parent.parent
     tree = MaskTree(Tree.around(top, images).root, images)
     if not tree.may_hold_masks() or (path != folder and path not in legend_files(tree)):
@@ -167,7 +101,7 @@ def _pair(tree: MaskTree) -> tuple[Listing, dict[str, str]]:
     masks, images = list[str](), list[str]()
     for file in _files(tree):
         is_mask = tree.place(file)[0] in ("masks", "instances")
-        (masks if is_mask or _BESIDE.search(stem_of(file).lower()) else images).append(file)
+        (masks if is_mask or MASK_ENDING.search(stem_of(file).lower()) else images).append(file)
 
     def key(file: str, affix: re.Pattern[str] | None = None) -> _Key:
         (_, split, subfolders), stem = tree.place(file), folded(stem_of(file))

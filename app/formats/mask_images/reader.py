@@ -22,7 +22,7 @@ from ..sidecar_labels.labels import Label, Size
 from ..sidecar_labels.listing import Entry, Listing, stem_of
 from ..voc.class_lists import PASCAL
 from .classes import VOID, MaskClasses, find_classes
-from .layout import MaskTree
+from .folders import MaskTree
 from .legends import CITYSCAPES, CITYSCAPES_TRAINING, Class, voc_colour
 from .pixels import DEEP_WHITE, WHITE, MaskFile, Runs, spelled
 from .regions import Region, regions
@@ -77,16 +77,18 @@ class Masks:
         files: tuple[str | None, str | None],
         size_wh: Size | None,
         divide: Callable[[Runs], Runs] | None = None,
+        decoded: Mapping[str, MaskFile] = {},
     ) -> Segments:
         """Read an image's masks of classes and of instances, of which one may be missing.
 
         Without a mask of instances, `divide` may make one from the categories' numbers.
+        `decoded` has any files that were read ahead.
         """
         found = Segments(size_wh=size_wh)
         if self.classes.are_instances:
             files = None, files[1] or files[0]
         try:
-            masks = [self._decode(file, found) if file else None for file in files]
+            masks = [self._decode(own, decoded.get(own), found) if own else None for own in files]
         except DatasetError as error:
             return Segments([], [Finding("unreadable-file", "error", str(error))], size_wh)
         numbers, instances = None, masks[1].runs if masks[1] else None
@@ -111,8 +113,8 @@ class Masks:
             found.void_pixels = int(numbers.lengths[numbers.values == VOID].sum())
         return found
 
-    def _decode(self, file: str, found: Segments) -> MaskFile:
-        mask, name = MaskFile.read(self.tree, file), self.tree.relative(file)
+    def _decode(self, file: str, mask: MaskFile | None, found: Segments) -> MaskFile:
+        mask, name = mask or MaskFile.read(self.tree, file), self.tree.relative(file)
         if mask.is_photo:
             raise DatasetError(f"{name} looks like a photo, and not like a mask. Replace it.")
         found.size_wh = found.size_wh or mask.runs.size_wh

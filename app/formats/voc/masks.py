@@ -1,6 +1,7 @@
 """Join the masks in `SegmentationObject` and `SegmentationClass` onto the XML's objects."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from math import ceil, isnan
 
@@ -8,17 +9,18 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ...core.splits import Finding
+from ...errors import DatasetError
 from ...geometry.boxes import to_corners
 from ...geometry.iou import box_iou
 from ...storage.letter_case import folded
 from ...words import counted
 from ..mask_images.classes import VOID
-from ..mask_images.pixels import Runs
-from ..mask_images.reader import Masks, add_findings
+from ..mask_images.pixels import MaskFile, Runs
+from ..mask_images.reader import Masks, add_findings, on_all_cores
 from ..mask_images.regions import SPECK_PIXELS, Region
 from ..sidecar_labels.builder import SplitBuilder
 from ..sidecar_labels.labels import Label, Size
-from ..sidecar_labels.listing import Listing
+from ..sidecar_labels.listing import Listing, stem_of
 from .mask_files import MaskFiles
 
 _LEAST_IOU = 0.3  # of an object's box and its mask's. The box may hold parts that are hidden
@@ -31,6 +33,14 @@ class VocMasks:
     def __init__(self, listing: Listing, files: Mapping[str, MaskFiles]) -> None:
         self._files = files
         self._masks = Masks(listing, [of_classes for of_classes, _ in files.values() if of_classes])
+        entries = sorted(listing.entries, key=lambda entry: not entry.annotations)  # as they come
+        stems = [stem for entry in entries if (stem := stem_of(entry.file)) in files]
+        self._ahead = zip(stems, on_all_cores(self._decode, stems), strict=True)
+
+    def _decode(self, stem: str) -> dict[str, MaskFile]:
+        with suppress(DatasetError):  # `Masks.read` reports it
+            return {own: MaskFile.read(self._masks.tree, own) for own in self._files[stem] if own}
+        return {}
 
     def join(
         self, builder: SplitBuilder, stem: str, size_wh: Size | None, labels: Sequence[Label]
@@ -39,7 +49,8 @@ class VocMasks:
         if not (files := self._files.get(stem)):
             return []
         boxed = [label for label in labels if not isnan(label.box_xywh[0])]
-        found = self._masks.read(files, size_wh, partial(self._divide, boxed))
+        decoded = next((own for other, own in self._ahead if other == stem), {})
+        found = self._masks.read(files, size_wh, partial(self._divide, boxed), decoded)
         owned = [region for region in found.regions if region.instance]
         pairs = self._match(boxed, owned) if files[1] else ((r.instance - 1, r) for r in owned)
         joined = set()

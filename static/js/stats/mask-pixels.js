@@ -10,6 +10,7 @@ import { bar, figure, isFiltered, link, times } from "anchorscope/stats/marks.js
 import { trainingLink } from "anchorscope/stats/pixels.js";
 
 /** @import { ClassPixels, MaskPixels } from "anchorscope/api.js" */
+/** @typedef {Parameters<typeof barTable>[1][number]} Row */
 
 /** @type {[key: "median_frequency" | "enet", title: string, meaning: string][]} */
 const METHODS = [
@@ -18,7 +19,11 @@ const METHODS = [
     "Median frequency",
     "It favours classes that are small in the images that have them, however few those are.",
   ],
-  ["enet", "ENet", "It favours classes with few pixels in all: 1 / ln(1.02 + share), which stays under 51."],
+  [
+    "enet",
+    "ENet",
+    "It favours classes with few pixels in all: 1 / ln(1.02 + share), which stays under 51.",
+  ],
 ];
 
 /**
@@ -55,7 +60,7 @@ export function pixelChart(counts, redraw) {
   const most = Math.max(used[0]?.pixels ?? 0, counts.void, counts.filtered_out);
   /** @type {(pixels: number) => string[]} */
   const figures = (pixels) => [percent(pixels, counts.total), compact(pixels)];
-  /** @type {(name: string, pixels: number, weights?: string[]) => (HTMLElement | string)[]} */
+  /** @type {(name: string, pixels: number, weights?: string[]) => Row} */
   const plainRow = (name, pixels, weights = ["", ""]) => [
     h("span", { class: "label" }, swatch("transparent"), h("i", { class: "name" }, name)),
     h("div", { class: "stacked", "--length": pixels / most }, h("span", { class: "fill rest" })),
@@ -63,6 +68,7 @@ export function pixelChart(counts, redraw) {
     "",
     ...weights,
   ];
+  /** @type {Row[]} */
   const rows = shown.map((own) => {
     const { name, pixels, images } = own;
     const weights = METHODS.map(([key]) => significant(own[key]));
