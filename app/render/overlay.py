@@ -159,11 +159,14 @@ class Canvas:
         corners = left, top, max(left, right - 1), max(top, bottom - 1)
         self._pen.rectangle(corners, None, colour, width)
 
-    def _draw_box(self, corners: Floats, colour: str, width: int) -> None:
-        """Outline a box, rotated or upright, from its (4, 2) corners in the image."""
+    def _draw_box(self, corners: Floats, colour: str, width: int, past: int = 0) -> None:
+        """Outline a box, rotated or upright, from its (4, 2) corners in the image.
+
+        An upright one ends `past` pixels of the canvas beyond its right and bottom edges.
+        """
         points = self._view.place(np.tile(corners.clip(-_FARTHEST, _FARTHEST), 2))[:, :2]
         if (points == np.roll(points, 1, axis=0)).any(axis=1).all():
-            self._outline(np.append(points.min(axis=0), points.max(axis=0)), colour, width)
+            self._outline(np.append(points.min(axis=0), points.max(axis=0) + past), colour, width)
         else:
             closed = points[[0, 1, 2, 3, 0, 1]].clip(-_FARTHEST, _FARTHEST) - 0.5
             # Pillow draws a slanted line of an even width unevenly.
@@ -174,7 +177,7 @@ class Canvas:
             outlines, tags = zip(*self._options.false_positives, strict=True)
             colour = colours.OUTCOMES["false-positive"]
             for corners in outlines:
-                self._draw_box(corners, colour, 2)
+                self._draw_box(corners, colour, 2, past=1)
             if any(tags):
                 boxes = self._tagged(np.array(outlines))
                 draw_labels(self.image, boxes, tags, [colour] * len(tags))
