@@ -18,7 +18,7 @@ from anchorscope.anchors.why.proposals import Kind
 from anchorscope.cli import COMMANDS, main
 from anchorscope.core.fields import field_names
 from anchorscope.core.query import query_keys
-from anchorscope.formats import registry
+from anchorscope.formats import registry, searching
 from anchorscope.formats.opening import open_demo
 from anchorscope.web import server
 from anchorscope.web.application import create_app
@@ -140,7 +140,8 @@ def test_the_example_of_a_format_opens(tmp_path, monkeypatch):
     module = ModuleType("anchorscope.formats.example")
     module.__package__ = "anchorscope.formats"
     exec(blocks("architecture.md", "python")[0], vars(module))
-    monkeypatch.setattr(registry, "readers", lambda formats: [module])
+    for user in (searching, registry):
+        monkeypatch.setattr(user, "readers", lambda formats: [module])
     Image.new("RGB", (64, 48), "red").save(tmp_path / "a.png")
     (tmp_path / "boxes.csv").write_text("file,category,x1,y1,x2,y2\na.png,dog,4,5,34,25\n")
 

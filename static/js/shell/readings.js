@@ -28,7 +28,7 @@ export function offerReadings(banners) {
       ? "This table can be read in several ways. Until one is chosen, the labels may be wrong."
       : "The table’s headings do not say how its boxes are written, so the likeliest way is used.";
   banners.append(
-    h("div", { class: "banner" }, h("span", {}, text), button("Compare readings…", onclick)),
+    h("div", { class: "banner" }, h("span", {}, text), button("Compare readings…", showReadings)),
   );
   if (dataset.reading === "open" && access.can_write) showReadings();
 }
@@ -42,8 +42,11 @@ function showReadings() {
   /** @param {number} photo */
   async function show(photo) {
     /** @type {ReadingsView} */
-    const view = await source.call("GET", "columns", { params: { photo } });
-    const bitmap = await source.thumbnail({ item: view.item }, PHOTO_PX);
+    const view = await source.call("GET", "columns", {
+      params: new URLSearchParams({ photo: String(photo) }),
+    });
+    const tile = { item: view.item, object: null, prediction: null, box: null };
+    const bitmap = await source.thumbnail(tile, PHOTO_PX);
     const open = view.questions.filter(({ state }) => state === "open");
     const another = () => show(photo + 1).catch(fail);
     const note = access.can_write
@@ -81,8 +84,8 @@ function showReadings() {
    */
   function option({ role, state, readings }, reading, picture) {
     const { answer, evidence } = reading;
-    const choose = () =>
-      source.call("PUT", "columns", { params: { role, answer } }).then(showLatest, fail);
+    const params = new URLSearchParams({ role, answer });
+    const choose = () => source.call("PUT", "columns", { params }).then(showLatest, fail);
     const inUse = state !== "open" && reading === readings[0];
     const action = button(`${inUse ? "Keep" : "Use"} ${answer}`, choose, {
       disabled: !access.can_write,
