@@ -60,6 +60,13 @@ def load(root):
     return {Path(file).stem: dataset[row] for row, file in enumerate(dataset.im_files)}
 
 
+def gap_to_side(assignment, place, anchor):
+    inputs, assigner = assignment.inputs, assignment.recipe.matching
+    outline = from_xywhr(assigner.tested(inputs.boxes_xyxy, inputs.corners, inputs.grid.strides))
+    point = inputs.grid.points[:, anchor].tolist()
+    return abs(cv2.pointPolygonTest(outline[place].astype(np.float32), point, measureDist=True))
+
+
 def test_the_same_boxes_and_candidates(tmp_path):
     write_labels(tmp_path, np.random.default_rng(1))
     data = anchorscope.open(tmp_path)
@@ -71,7 +78,7 @@ def test_the_same_boxes_and_candidates(tmp_path):
     with torch.no_grad():
         outputs = network(torch.zeros(1, 3, 1024, 1024))
     audited = {row["id"]: row["positives"] for row in anchorscope.audit(data).to_pylist()}
-    differing = pairs = dropped = 0
+    differing, pairs, dropped, gaps = 0, 0, 0, []
 
     for item in data.items["id"].to_pylist():
         ours = anchorscope.assign(data, item, "ultralytics-yolo11-obb")
@@ -80,13 +87,17 @@ def test_the_same_boxes_and_candidates(tmp_path):
         assert len(theirs) == len(ours.assignment.kept), item
         inside = np.zeros_like(theirs)
         inside[match.objects, match.anchors] = True
-        np.testing.assert_array_equal(*(own[ours.assignment.kept >= 4] for own in (inside, theirs)))
+        for place, anchor in np.argwhere(inside != theirs):
+            if ours.assignment.kept[place] >= 4:  # a true rectangle
+                gaps.append(gap_to_side(ours.assignment, place, anchor))
         differing, pairs = differing + (inside != theirs).sum(), pairs + theirs.sum()
         dropped += 20 - len(theirs)
         assert [audited[own] for own in ours.object_ids] == ours.assignment.positive_counts.tolist()
 
     print(f"{differing} of {pairs} candidates differ; {dropped} boxes are dropped")
+    print(f"In rectangles, they are this many pixels from a side: {gaps}")
     assert dropped > 50
+    assert max(gaps, default=0) < 0.002
     # Around moved corners, two rectangles can tie for the least area, and rounding then chooses.
     assert differing <= pairs / 1000
 

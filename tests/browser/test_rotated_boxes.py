@@ -22,3 +22,11 @@ def test_the_offline_page_filters_by_angle_and_own_sides(visit, tmp_path):
 
     tab = visit(f"{file.as_uri()}?mode=objects&angle=30..40&aspect=very-wide")
     expect(tab.page.get_by_text("1 object", exact=True).first).to_be_visible()
+
+
+def test_training_samples_are_plainly_not_offered(show, tmp_path):
+    tab = show(yolo(tmp_path / "set", SHIP), "item=val/a&object=val/a/0")
+    tab.allow_refusal()
+    tab.page.get_by_text("Training samples").click()
+
+    expect(tab.page.get_by_text("not simulated for rotated boxes").first).to_be_visible()
