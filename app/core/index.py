@@ -309,6 +309,13 @@ class Index:
         own = self.objects.slice(first, self.object_counts[item])
         return first + _find(own, str(object_id), f"object of image {self.item_id(item)}")
 
+    def object_rows(self, object_ids: Sequence[str]) -> Rows:
+        """Return the rows of objects, in the table's order and each once."""
+        rows = np.flatnonzero(pc.is_in(self.objects["id"], pa.array(object_ids)).to_numpy())
+        for missing in set(object_ids).difference(self.objects["id"].take(rows).to_pylist()):
+            self.object_row(missing)  # which raises, with a hint
+        return rows
+
     def record(self, number: int) -> bytes:
         """Return the JSON text of a record, by the number in a table's `record` column."""
         return self.records[number]

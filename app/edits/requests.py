@@ -1,14 +1,14 @@
 """An edit as the page, a command or a program asks for it, and the plan that it comes to."""
 
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec import Struct
 
 from ..checks.report import Depth, report_on
 from ..core.fields import TagField, field_of
+from ..core.index import corners_at
 from ..core.predictions import Predictions
 from ..core.query import CATEGORY_KEYS, Mode
 from ..core.records import decode_any
@@ -150,12 +150,7 @@ class _Targets:
             return np.flatnonzero(self._selection.object_mask)
         if not ids:
             return index.objects_of_all(self.items)
-        if len(ids) == 1:
-            return np.array([index.object_row(ids[0])])
-        rows = np.flatnonzero(pc.is_in(index.objects["id"], pa.array(ids)).to_numpy())
-        for missing in set(ids).difference(index.objects["id"].take(rows).to_pylist()):
-            index.object_row(missing)  # which raises, with a hint
-        return rows
+        return np.array([index.object_row(ids[0])]) if len(ids) == 1 else index.object_rows(ids)
 
     def predictions(self, run: Predictions) -> Rows:
         if self._asked.filter:
@@ -189,6 +184,15 @@ class _Targets:
         return of_objects
 
 
+def mask_and_keypoints(run: Predictions, row: int) -> dict[str, Any]:
+    """Return those that a prediction has, as the members of an object's record."""
+    number = int(run.numbers[row])
+    own = {"segmentation": run.segmentations.get(number), "keypoints": run.keypoints.get(number)}
+    members = {key: decode_any(raw) for key, raw in own.items() if raw}
+    corners = run.index.has_rotated_boxes and corners_at(run.corners, row)
+    return members | ({"corners": corners} if corners else {})
+
+
 def _accept_boxes(plan: Plan, targets: _Targets, asked: EditRequest) -> None:
     """Add predictions as objects, or put one in the place of an object, which keeps its ID."""
     if not (run := plan.workspace.predictions):
@@ -199,14 +203,7 @@ def _accept_boxes(plan: Plan, targets: _Targets, asked: EditRequest) -> None:
         np.array(list(map(bool, map(clip_box, run.boxes_xywh[rows].tolist(), sizes))), bool)
     ]
 
-    def members(row: int) -> dict[str, Any]:
-        number = int(run.numbers[row])
-        own = {
-            "segmentation": run.segmentations.get(number),
-            "keypoints": run.keypoints.get(number),
-        }
-        return {key: decode_any(raw) for key, raw in own.items() if raw}
-
+    members = partial(mask_and_keypoints, run)
     if asked.objects:
         [row], replaced = _one(rows, "prediction"), _one(targets.objects, "object")
         if run.items[row] != plan.index.object_items[replaced[0]]:
