@@ -20,6 +20,7 @@ from anchorscope.core.fields import field_names
 from anchorscope.core.query import query_keys
 from anchorscope.formats import registry, searching
 from anchorscope.formats.opening import open_demo
+from anchorscope.storage.cache import cache_folder
 from anchorscope.web import server
 from anchorscope.web.application import create_app
 from tests.examples import blocks, run_examples, write_demo_results
@@ -46,8 +47,11 @@ def commands_in(page):
 
 
 @pytest.fixture
-def workplace(tmp_path, monkeypatch):
-    """A working folder with the files that the examples name."""
+def workplace(tmp_path, tmp_path_factory, monkeypatch):
+    """A working folder with the files that the examples name. What they save stays in the test."""
+    home = tmp_path_factory.mktemp("home")
+    (home / "cache").symlink_to(cache_folder())  # so the demo is not drawn again
+    monkeypatch.setenv("ANCHORSCOPE_HOME", str(home))
     monkeypatch.chdir(tmp_path)
     write_demo_results()
     (tmp_path / "later.json").write_text(
@@ -129,7 +133,8 @@ def test_the_training_examples_run():
 
 
 def test_the_examples_of_exports_and_frameworks_run(workplace):
-    run_examples("exports.md")
+    with pytest.warns(UserWarning, match="Left out|cannot hold|no place"):
+        run_examples("exports.md")
     assert {file.name for file in workplace.glob("people.*")} == {
         f"people.{ending}" for ending in ("zip", "parquet", "png")
     }
