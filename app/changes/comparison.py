@@ -92,7 +92,11 @@ class Diff:
         old, new = self.old.index, self.new.index
         before, after = self.labels(self.changes["relabelled"])
         heirs: dict[str, str | None] = {}
+        successors = _successors(old, new)
         for row in _only_in(old, new):
+            if successors is not None:
+                heirs[old.category_names[row]] = successors[row]
+                continue
             went = np.bincount(after[(before == row) & (after >= 0)], minlength=1)
             is_whole = went.max() > 0.9 * went.sum()
             heirs[old.category_names[row]] = new.category_names[went.argmax()] if is_whole else None
@@ -124,6 +128,7 @@ class Diff:
                 f"{side}_split": _taken(index.items["split"], items).cast(pa.string()),
                 f"{side}_object_id": _taken(index.objects["id"], objects),
                 f"{side}_category": _taken(index.categories["name"], labels),
+                f"{side}_crowd": _taken(index.objects["crowd"], objects),
                 f"{side}_bbox": _taken(index.objects["bbox"], objects).cast(pa.list_(pa.float64())),
             }
         table = pa.table(columns)
@@ -140,6 +145,14 @@ def _at(values: Rows, rows: Rows) -> Rows:
 
 def _taken(values: pa.Array | pa.ChunkedArray, rows: Rows) -> pa.Array:
     return values.take(pa.array(rows, mask=rows < 0))
+
+
+def _successors(old: Index, new: Index) -> list[str | None] | None:
+    """If `new` is `old` with its edits, return what those have made of each category."""
+    if not (new.origin and new.origin.index.version == old.version):
+        return None
+    rows = new.origin.new_categories.tolist()
+    return [new.category_names[row] if row >= 0 else None for row in rows]
 
 
 def _only_in(index: Index, other: Index) -> Iterator[int]:
@@ -272,6 +285,8 @@ def _listed(
     if after.has_objects:
         labelled = kept._replace(parts=changes(len(was)).parts)
         relabelled = renumbered[before.object_categories[was]] != after.object_categories[now]
+        if {before.format, after.format} == {"coco"} or before.format == after.format:
+            relabelled |= before.crowd[was] != after.crowd[now]
         unchanged = ~relabelled & (parts < 0)
     else:
         labelled = kept_images

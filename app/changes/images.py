@@ -32,6 +32,8 @@ _LOOSER_NAMES = (
 )
 _SAMPLE = 32  # pairs, whose pixels tell whether the names can be trusted
 _LEAST_LIKENESS = 0.6  # the correlation of two miniatures of one photo
+_MAX_MEASURED = 20_000  # pairs, up to which the files' sizes are compared
+_MAX_READ = 500  # pairs of files that differ. More than that were saved anew, and not replaced
 _CHUNK_FILES = 64
 
 
@@ -73,13 +75,16 @@ def pair_images(old: Selection, new: Selection, progress: Progress) -> Pairs:
 
     workspaces = old.workspace, new.workspace
     by_name = pairs.rows
-    if _names_mislead(workspaces, by_name, progress):
-        pairs = Pairs.among(old.item_mask, new.item_mask)
+    pairs = Pairs.among(old.item_mask, new.item_mask)
+    if not _names_mislead(workspaces, by_name, progress):
+        kept = ~_are_replaced(workspaces, by_name, progress)
+        pairs.add(by_name[0][kept], by_name[1][kept])
     if pairs.is_done:
         return pairs
     prints = [_fingerprints(*each, progress) for each in zip(workspaces, pairs.free, strict=True)]
     _pair_by_content(pairs, prints, (name_at(0), splits), progress)
-    pairs.add(*by_name)
+    alike = ~_differ(prints[0][by_name[0]], prints[1][by_name[1]])
+    pairs.add(by_name[0][alike], by_name[1][alike])
     for level in levels:  # a name that was ambiguous may now be the only one left
         trial = Pairs.among(pairs.old_free, pairs.new_free)
         left = map(np.where, (pairs.old_free, pairs.new_free), name_at(level), (-1, -1))
@@ -117,6 +122,32 @@ def _names_mislead(workspaces: tuple[Workspace, Workspace], rows: Keys, progress
         for workspace, own in zip(workspaces, rows, strict=True)
     )
     return bool(8 * _differ(before, after).sum() > len(before))
+
+
+def _are_replaced(
+    workspaces: tuple[Workspace, Workspace], rows: Keys, progress: Progress
+) -> RowMask:
+    """Mark the names that belong to another photo now. Only files that have changed are read."""
+    sides = list(zip(workspaces, rows, strict=True))
+    before, after = (workspace.index.sizes_wh[own] for workspace, own in sides)
+    doubtful = np.flatnonzero((before != after).any(axis=1))
+    if len(before) <= _MAX_MEASURED and not any(own.pixel_source.is_remote for own in workspaces):
+        old, new = (_file_sizes(*side, progress) for side in sides)
+        doubtful = np.append(doubtful, np.setdiff1d(np.flatnonzero(old != new), doubtful))
+    doubtful, replaced = doubtful[:_MAX_READ], np.zeros(len(before), np.bool_)
+    replaced[doubtful] = _differ(
+        *(_read_files(each, own[doubtful], progress) for each, own in sides)
+    )
+    return replaced
+
+
+def _file_sizes(workspace: Workspace, rows: Rows, progress: Progress) -> Rows:
+    if workspace.index.pixels is not None:
+        return np.zeros(len(rows), int)
+    found = dict(workspace.pixel_source.find_all(rows, progress))
+    return np.array(
+        [0 if isinstance(own := found[row], str) else own[0].size or 0 for row in rows.tolist()]
+    )
 
 
 def _differ(old: Fingerprints, new: Fingerprints) -> RowMask:

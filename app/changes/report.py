@@ -36,6 +36,10 @@ class Report:
     notes: list[str]
 
 
+def as_crowd(name: str) -> str:
+    return f"{name} (crowd)"
+
+
 def grouped(diff: Diff, kind: Kind) -> tuple[list[str], Rows]:
     """Return the names of a kind's groups, and the group of each of its changes."""
     changes, indexes = diff.changes[kind], (diff.old.index, diff.new.index)
@@ -44,6 +48,10 @@ def grouped(diff: Diff, kind: Kind) -> tuple[list[str], Rows]:
     else:
         (before, after), names = diff.labels(changes), [each.category_names for each in indexes]
     old, new = ([*each, "no label"] for each in names)
+    if kind == "relabelled" and indexes[1].has_objects:  # a crowd is a label of its own
+        before = before + indexes[0].crowd[changes.old_objects] * len(old)
+        after = after + indexes[1].crowd[changes.new_objects] * len(new)
+        old, new = ([*each, *map(as_crowd, each)] for each in (old, new))
     if kind == "moved":
         before = np.zeros_like(before)
     codes, groups = np.unique(before % len(old) * len(new) + after % len(new), return_inverse=True)

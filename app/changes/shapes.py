@@ -51,6 +51,8 @@ class ShapeHashes:
         poses = pc.coalesce(objects["pose_record"].cast("int32"), objects["record"]).to_numpy()
         masks = _hashes(index, own, "segmentation", progress)
         in_png = index.items["segments_record"].is_valid().to_numpy()[index.object_items]
+        if index.origin:  # an added object is in no PNG
+            in_png &= index.origin.objects >= 0
         masks[in_png & (masks == 0)] = hash(index.version)
         if not index.has_keypoints:
             return cls(index, masks, np.zeros_like(masks), poses)

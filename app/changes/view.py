@@ -13,7 +13,7 @@ from ..render.colours import category_colours
 from ..render.thumbnails import whole_window, window_around
 from ..storage.thumbnails import Window
 from .comparison import PARTS, Diff, Kind
-from .report import Report, grouped, report_of
+from .report import Report, as_crowd, grouped, report_of
 
 _MOST_GROUPS = 200
 _MOST_NEIGHBOURS = 100  # boxes that are drawn around the one that changed
@@ -168,7 +168,7 @@ def _crop(
         item=index.item_id(item),
         file_name=index.items["file_name"][item].as_py() or index.item_id(item),
         split=index.split_names[index.item_splits[item]],
-        label=label,
+        label=as_crowd(label) if label and row >= 0 and index.crowd[row] else label,
         colour=None if label is None else colours[label],
         window=window,
         subject=subject,

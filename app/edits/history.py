@@ -59,7 +59,7 @@ class History:
                 edit.steps = (
                     known.steps if known and known.id == edit.id else steps_of(database, key)
                 )
-        self.edits = edits
+        self.edits = _not_in_files(self._source, edits)
         self._splits = {key: found.numbers.get(key, -1) for key in found.splits}
 
     @property
@@ -77,6 +77,19 @@ class History:
             if last and last is not self._applied:
                 last.cache.clear()
             return self._applied
+
+
+def _not_in_files(source: Workspace, edits: dict[int, Edit]) -> dict[int, Edit]:
+    """Leave out the edits that the source is an export of."""
+    if not edits:
+        return edits
+    from .exported import exported_edits  # a dataset without edits has no need of it
+
+    done = {own["id"] for own in exported_edits(source)}
+    steps = (step for edit in edits.values() if edit.id in done for step in edit.steps)
+    if any(step.targets and step.targets.version == source.index.version for step in steps):
+        return edits  # the list was only copied to the dataset that they were made on
+    return {key: edit for key, edit in edits.items() if edit.id not in done}
 
 
 def history_of(workspace: Workspace) -> History:
@@ -139,9 +152,10 @@ def redo_edit(workspace: Workspace, edit_id: str | None) -> Edit:
 
 def _mark(workspace: Workspace, edit_id: str | None, undone_by: str | None) -> Edit:
     splits, undoes = scope_of(workspace).found.splits, undone_by is not None
+    listed = {edit.id for edit in history_of(workspace).edits.values()}
     with writing() as database:
         edits = edits_in(database, splits)
-        keys = {edit.id: key for key, edit in edits.items()}
+        keys = {edit.id: key for key, edit in edits.items() if edit.id in listed}
         if edit_id is not None:
             if (key := keys.get(edit_id)) is None:
                 raise NotFoundError(f"{workspace.name} has no edit {edit_id!r}. List its edits.")

@@ -71,9 +71,12 @@ class EditedRecords(RecordStore):
             record |= {key: value for key, value in members.items() if value is not None}
 
         category = state.object_categories[row]
-        if self.categories[category]["keypoints"] != self.categories[first_category]["keypoints"]:
+        names = self.categories[category]["keypoints"]
+        if names != self.categories[first_category]["keypoints"]:
             record.pop("keypoints", None)
-        if "num_keypoints" in record:
+        if names and source.format == "coco" and not record.get("keypoints"):
+            record["keypoints"] = [0, 0, 0] * len(names)  # pycocotools asks for them
+        if "num_keypoints" in record or (source.format == "coco" and record.get("keypoints")):
             points = flat_numbers(record.get("keypoints", []))
             record["num_keypoints"] = 0 if points is None else int((points[2::3] > 0).sum())
         if source.format == "yolo" and "bbox" not in record:

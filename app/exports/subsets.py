@@ -22,9 +22,11 @@ from ..core.index import Edited, column
 from ..core.selection import Selection
 from ..core.source import Subset
 from ..core.splits import Rows
+from ..edits.exported import exported_edits
 from ..edits.view import applied_edits
 from ..errors import DatasetError, OutputError
-from ..formats.export_marks import MARK, with_json_mark
+from ..formats.export_marks import EDITS_FILE, MARK, with_json_mark
+from ..formats.naming import NO_SPLIT, split_rank
 from ..progress import Progress, tracked
 from ..storage.files import ImageFile, LocalFile, read_ahead
 from ..words import counted
@@ -38,7 +40,6 @@ from .tiles import tiled
 # A Unix mode, as a zip stores it. Without one, only its owner can read an unpacked file.
 _READABLE_BY_ALL = (stat.S_IFREG | 0o644) << 16
 _NOTES = "NOTES.txt"
-_EDITS = "edits.json"
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,20 @@ def zip_export(selection: Selection, options: Options, progress: Progress) -> Ex
         for name, content in subset.files.items()
     }
     if edits := _edits_of(selection.workspace):
-        members[_EDITS] = partial(_write, [json.dumps(edits, indent=1).encode()])
+        members[EDITS_FILE] = partial(_write, [json.dumps(edits, indent=1).encode()])
     return Export({"": partial(write_zip, members, subset.notes, progress)}, subset.notes, members)
 
 
 def _edits_of(workspace: Workspace) -> dict[str, object]:
-    """Return any edits as plain values, with the IDs of what they changed."""
+    """Return any edits as plain values, with the IDs of what they changed.
+
+    If the source is an export itself, its edits come first.
+    """
+    applied = applied_edits(workspace)
+    again = {own.id for own in applied}
+    earlier = [own for own in exported_edits(workspace) if own["id"] not in again]
     if not (origin := workspace.index.origin):
-        return {}
+        return {"edits": earlier} if earlier else {}
 
     def ids(name: str, marks: Rows, new_rows: Rows) -> dict[str, list[str]]:
         before, after = (getattr(index, name)["id"] for index in (origin.index, workspace.index))
@@ -86,7 +93,7 @@ def _edits_of(workspace: Workspace) -> dict[str, object]:
 
     keys = "id", "summary", "author", "created", "conflicts"
     return {
-        "edits": [{key: getattr(own, key) for key in keys} for own in applied_edits(workspace)],
+        "edits": earlier + [{key: getattr(own, key) for key in keys} for own in applied],
         "edited_images": ids("items", origin.item_edits, origin.new_items),
         "edited_objects": ids("objects", origin.object_edits, origin.new_objects),
     }
@@ -105,6 +112,8 @@ def subset_of(
         from .splitting import train_and_val
 
         splits, notes = train_and_val(selection, options.val, options.seed or 0, progress)
+    elif workspace.is_edited and not as_json:
+        splits, notes = _rest_to_train(selection)
     if options.tiled:
         selection, about_tiles = tiled(selection, progress)
         notes += about_tiles
@@ -128,7 +137,7 @@ def subset_of(
             splits=splits,
             attributes=_attributes(whole, selection, is_own, progress),
             declared=workspace.source.declared(workspace) if is_own else {},
-            is_edited=workspace.is_edited,
+            closes_gaps=_has_lost_categories(workspace),
         )
         job = Conversion(selection, request, progress)
         converter = import_module(f".convert.{format}", __package__)
@@ -138,6 +147,23 @@ def subset_of(
     sizes = len(selection.items), int(selection.object_mask.sum())
     edits = len(applied_edits(workspace))
     return subset, ExportPlan(format, task, *sizes, counts, edits, subset.notes)
+
+
+def _has_lost_categories(workspace: Workspace) -> bool:
+    origin = workspace.index.origin
+    return bool(origin and (origin.categories >= 0).sum() < len(origin.index.categories))
+
+
+def _rest_to_train(selection: Selection) -> tuple[dict[int, str], list[str]]:
+    """Once some images without a split are moved to val or test, the others are the train split."""
+    index, used = selection.index, {name for name, n in selection.split_counts().items() if n}
+    if not (used > {NO_SPLIT} and all(split_rank(name) for name in used - {NO_SPLIT})):
+        return {}, []
+    rows = selection.items[index.item_splits[selection.items] == index.split_names.index(NO_SPLIT)]
+    note = (
+        f"There is no train split, so it is made of the {counted(len(rows), 'image')} in no split."
+    )
+    return dict.fromkeys(rows.tolist(), "train"), [note]
 
 
 def _format_of(workspace: Workspace, options: Options, as_json: bool) -> str:

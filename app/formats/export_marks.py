@@ -17,6 +17,8 @@ from .naming import is_shown
 from .text import head_of
 
 ORIGINS = "original_ids.csv"  # in a subset of MNIST, CIFAR or Parquet
+EDITS_FILE = "edits.json"  # in an export of an edited dataset
+EDITS_MEMBERS = ("edits", "edited_images", "edited_objects")  # of that file, or of a JSON export
 MARK = "Anchorscope"  # a zip's comment, and a PNG's "Software"
 _PNG_MARK = f"tEXtSoftware\0{MARK}".encode()
 _JSON_MARK = re.compile(rb'"anchorscope"\s*:\s*"export [0-9a-f]{8}"')

@@ -20,7 +20,7 @@ from ..saved.schema import Choice, Decision, Name
 from ..saved.scope import adding_to
 from ..words import counted
 from ..workspace import Workspace
-from .queue import Question, answers_for, label_of
+from .queue import Question, answers_for, label_of, prediction_of
 
 PROPOSED = "proposed"  # the label of a proposal's flag
 _turn = threading.Lock()  # so that of two answers to one case, the second sees the first
@@ -105,11 +105,8 @@ def _takes_box(case: Case, choice: Choice) -> bool:
 
 def _members(workspace: Workspace, case: Case) -> dict[str, object]:
     """Return the mask and keypoints of the suggested box, if the run that is shown has it."""
-    if run := workspace.predictions:
-        rows = np.flatnonzero(run.items == case.item)
-        for row in rows[(run.boxes_xywh[rows] == case.box).all(axis=1)].tolist():
-            return mask_and_keypoints(run, row)
-    return {}
+    run, row = workspace.predictions, prediction_of(workspace, case)
+    return mask_and_keypoints(run, row) if run and row is not None else {}
 
 
 def _summary(case: Case, choice: Choice, label: str | None, category: str | None) -> str:

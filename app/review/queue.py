@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.index import Index
+from ..core.index import Index, corners_at
 from ..core.predictions import DUPLICATE, POOR_FIT, WRONG_CLASS
 from ..core.query import Mode, Query
 from ..core.selection import Selection
@@ -54,6 +54,7 @@ class Question:
 class LabelledBox:
     label: str
     box: list[float]
+    corners: list[float] | None  # if it is rotated
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class Card:
     file_name: str
     size_wh: tuple[int, int]
     own_box: list[float] | None  # the label's
+    own_corners: list[float] | None  # if it is rotated
+    suggested_corners: list[float] | None  # likewise, of the model's
     around: list[float] | None  # the box around both, for which a thumbnail shows `window`
     window: Window
     others: list[LabelledBox]  # the image's other objects
@@ -121,7 +124,7 @@ def queue_view(
     made = [own for own in here.decisions if own.choice != "skip"]
     return QueueView(
         of_issues=lists_issues(selection.query),
-        cards=[_card(workspace.index, *case_at(place)) for place in left[:count].tolist()],
+        cards=[_card(workspace, *case_at(place)) for place in left[:count].tolist()],
         left=len(left),
         changed=sum(bool(own.edit) for own in made),
         proposed=sum(own.is_proposal and not own.edit for own in made),
@@ -209,8 +212,16 @@ def _false_positive(selection: Selection, row: int) -> _Explained:
     return Case(item, NOWHERE, "missing-label", says, box), f"{labelled}; the model {said}{sure}."
 
 
-def _card(index: Index, case: Case, evidence: str) -> Card:
-    item, row = case.item, case.object
+def prediction_of(workspace: Workspace, case: Case) -> int | None:
+    """Return the row of the suggested box, if the run that is shown has it."""
+    if not (case.box and (run := workspace.predictions)):
+        return None
+    rows = np.flatnonzero(run.items == case.item)
+    return next(iter(rows[(run.boxes_xywh[rows] == case.box).all(axis=1)].tolist()), None)
+
+
+def _card(workspace: Workspace, case: Case, evidence: str) -> Card:
+    index, item, row, run = workspace.index, case.item, case.object, workspace.predictions
     own = None if row == NOWHERE else _finite(index.boxes_xywh[row])
     around, window = None, whole_window(index, item)
     if boxes := [box for box in (own, case.box) if box]:
@@ -218,7 +229,11 @@ def _card(index: Index, case: Case, evidence: str) -> Card:
         around = drawable([*starts.min(0), *((starts + sides).max(0) - starts.min(0))])
         window = window_around(index, item, np.round(around, 2))
     others = [
-        LabelledBox(index.category_names[index.object_categories[other]], box)
+        LabelledBox(
+            index.category_names[index.object_categories[other]],
+            box,
+            corners_at(index.corners, other),
+        )
         for other in index.objects_of(item)[:_MAX_OTHERS].tolist()
         if other != row and (box := _finite(index.boxes_xywh[other]))
     ]
@@ -231,7 +246,14 @@ def _card(index: Index, case: Case, evidence: str) -> Card:
         box=case.box and tuple(case.box),  # type: ignore[arg-type]
     )
     name = index.items["file_name"][item].as_py() or question.item
-    return Card(question, evidence, name, index.size_wh(item), own, around, window, others)
+    said = prediction_of(workspace, case) if index.has_rotated_boxes else None
+    corners = (
+        corners_at(index.corners, row) if own else None,
+        corners_at(run.corners, said) if run and said is not None else None,
+    )
+    return Card(
+        question, evidence, name, index.size_wh(item), own, *corners, around, window, others
+    )
 
 
 def _finite(box_xywh: NDArray[np.float64]) -> list[float] | None:
@@ -262,7 +284,7 @@ def decision_list(workspace: Workspace, which: Listed, by: Author, count: int) -
             own.flag.author,
             own.flag.created,
             by.may_change(own.flag.author_key),
-            _card(workspace.index, case, own.flag.note),
+            _card(workspace, case, own.flag.note),
         )
         for own, case in listed[:count]
     ]

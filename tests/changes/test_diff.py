@@ -257,3 +257,37 @@ def test_edits_are_paired_by_ids_and_count_only_when_asked_for(coco, tmp_path, c
     anchorscope.export(edited, tmp_path / "out", format="coco")
     assert printed(capsys, coco.root, tmp_path / "out", "--edited").startswith("Nothing changed")
     assert printed(capsys, coco.root, tmp_path / "out").startswith("1 object added and 1 moved")
+
+
+@pytest.mark.parametrize("size", [(320, 240), (200, 300)])
+def test_an_image_that_is_replaced_under_its_name_is_another(tmp_path, size):
+    photos = [Photo(f"p{k}", k, [["cat", 10, 10, 50, 50]]) for k in range(40)]
+    old = coco(tmp_path / "old", photos)
+    photos[7] = Photo("p7", 99, photos[7].objects, size=size)
+    expected = {"added": 1, "removed": 1, "image-added": 1, "image-removed": 1}
+    assert counts(old, coco(tmp_path / "new", photos)) == expected
+
+
+def test_becoming_a_crowd_is_a_new_label(tmp_path, capsys):
+    photos = [Photo("p", 1, [["cat", 10, 10, 50, 50], ["cat", 90, 90, 50, 50]])]
+    old, new = coco(tmp_path / "old", photos), coco(tmp_path / "new", photos)
+    document = json.loads((file := new / "train" / "_annotations.coco.json").read_text())
+    document["annotations"][1]["iscrowd"] = 1
+    file.write_text(json.dumps(document))
+    assert rows(old, new, "old_crowd", "new_crowd") == [("relabelled", False, True)]
+    groups = json.loads(printed(capsys, old, new, "--json"))["groups"]
+    assert groups == {"relabelled": {"cat → cat (crowd)": 1}}
+    assert counts(new, voc(tmp_path / "voc", photos)) == {}
+
+
+@pytest.mark.usefixtures("own_home")
+@pytest.mark.filterwarnings("ignore:.* is read without")
+def test_an_edited_dataset_knows_which_category_was_renamed(tmp_path):
+    root = coco(tmp_path / "pets", [Photo("p", 1, [["cat", 9, 9, 50, 50], ["cat", 90, 90, 9, 9]])])
+    data = anchorscope.open(root)
+    anchorscope.edit(data.where("size=small"), relabel="mouse")
+    anchorscope.edit(data, rename=("cat", "lion"))
+    assert rows(data, anchorscope.open(root, edited=True), "old_category", "new_category")[2:] == [
+        ("category-renamed", "cat", "lion"),
+        ("category-added", None, "mouse"),
+    ]

@@ -197,3 +197,44 @@ def test_a_full_disk_refuses_an_edit_and_loses_none(coco):
     assert "the disk has room" in reply.json()["detail"]
     assert ids(edited(coco.root).where("id=4").objects) == made
     assert page.edit("remove", objects=made)["objects"] == len(made)
+
+
+def swap_dog_and_cat(path):
+    for old, new in ("dog", "x"), ("cat", "dog"), ("x", "cat"):
+        anchorscope.edit(source(path), rename=(old, new))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("format", ["coco", "yolo", "json"])
+def test_an_export_in_its_sources_place_is_not_edited_again(coco, tmp_path, format):
+    def labels(data):
+        return sorted(data.objects["category"].to_pylist())
+
+    def replace_by_export(number):
+        if format == "json":
+            [file] = anchorscope.export(edited(root), tmp_path / "clean.json")
+            file.replace(source(root).source.files[0])
+        else:
+            anchorscope.export(edited(root), tmp_path / "clean", format=format)
+            root.rename(tmp_path / f"old-{number}"), (tmp_path / "clean").rename(root)
+
+    root = coco.root
+    swap_dog_and_cat(root)
+    replace_by_export(1)
+    assert labels(edited(root)) == labels(source(root))
+    assert Editor(root).entries == []
+    with pytest.raises(anchorscope.AnchorscopeError, match="no edit to undo"):
+        anchorscope.undo(source(root))
+
+    anchorscope.edit(source(root), rename=("dog", "hound"))
+    assert "hound" in (expected := labels(edited(root)))
+    replace_by_export(2)
+    assert Editor(root).entries == []
+    assert labels(edited(root)) == expected
+
+
+def test_a_list_of_edits_that_is_copied_to_their_source_hides_none(coco, tmp_path):
+    Editor(coco.root).edit("remove", objects=["11"])
+    anchorscope.export(edited(coco.root), tmp_path / "clean")
+    shutil.copy(tmp_path / "clean" / "edits.json", coco.root)
+    assert "11" not in Editor(coco.root).labels()

@@ -15,6 +15,7 @@ from ...core.index_cache import index_version
 from ...errors import DatasetError
 from ...storage.cache import cache_folder, cached, digest
 from ...workspace import Workspace
+from ..export_marks import EDITS_MEMBERS
 from ..text import mapped_json, read_json, unquote_non_finite
 
 _BULK = ("images", "annotations", "companions", "anchorscope")
@@ -51,7 +52,8 @@ def _scan(file: Path) -> Header:
         members, bare = msgspec.json.decode(text, type=dict[str, msgspec.Raw]), False
     except msgspec.DecodeError:
         members, bare = read_json(file, dict[str, msgspec.Raw]), True
-    small = msgspec.json.encode({key: own for key, own in members.items() if key not in _BULK})
+    skipped = _BULK + EDITS_MEMBERS * ("anchorscope" in members)
+    small = msgspec.json.encode({key: own for key, own in members.items() if key not in skipped})
     fields = json.loads(unquote_non_finite(small) if bare else small)
     # pycocotools fails on a category that is no object or has no "id".
     listed = [{"id": None} | entry for entry in entries_in(fields, "categories")]

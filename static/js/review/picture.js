@@ -5,9 +5,11 @@ import { context2d, h } from "anchorscope/core/dom.js";
 import { messageOf } from "anchorscope/core/http.js";
 import { clamp } from "anchorscope/core/numbers.js";
 import { DARK, smoothsAt, strokeWith } from "anchorscope/draw/canvas.js";
+import { drawPose } from "anchorscope/draw/keypoints.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
+import { boxPath, drawMasks } from "anchorscope/draw/shapes.js";
 
-/** @import { Card } from "anchorscope/api.js" */
+/** @import { Card, Shape } from "anchorscope/api.js" */
 /** @typedef {{x: number, y: number, scale: number}} Camera The image's corner in CSS pixels. */
 
 const AHEAD = 5; // images that are loaded before they are needed
@@ -16,13 +18,14 @@ const LEAST_SIDE = 64; // in image pixels
 const TINY_SIDE = 448; // CSS pixels, for MNIST's and CIFAR's images
 const TAG = 20; // CSS pixels high
 const SHADE = "rgb(0 0 0 / 0.2)"; // over the surroundings
+const MASK_OPACITY = 0.15; // the object must stay easy to judge
 const THUMBNAIL = 168;
 
 /** The large picture. `show` takes the card on the screen, those after it, and the one before. */
 export function stage(/** @type {() => void} */ loaded) {
   const canvas = h("canvas", { role: "img" });
   const failure = h("p", { class: "state", role: "status" });
-  /** @type {Map<string, {stop: AbortController, bitmap?: ImageBitmap, error?: string}>} */
+  /** @type {Map<string, {stop: AbortController, bitmap?: ImageBitmap, shapes?: Shape[], error?: string}>} */
   const images = new Map();
   /** @type {Card | undefined} */
   let card;
@@ -32,8 +35,10 @@ export function stage(/** @type {() => void} */ loaded) {
   async function load(item) {
     const image = { stop: new AbortController() };
     images.set(item, image);
-    await source.image(item, image.stop.signal).then(
-      (bitmap) => Object.assign(image, { bitmap }),
+    const { signal } = image.stop;
+    const details = dataset.has_objects ? source.item(item, new URLSearchParams(), signal) : null;
+    await Promise.all([source.image(item, signal), details?.catch(() => null)]).then(
+      ([bitmap, own]) => Object.assign(image, { bitmap, shapes: own?.shapes }),
       (error) => Object.assign(image, { error: messageOf(error) }),
     );
     if (item === card?.question.item) loaded();
@@ -49,7 +54,8 @@ export function stage(/** @type {() => void} */ loaded) {
     const margin = TAG + 4;
     const camera = cameraFor(card, width - margin, height - 2 * margin, isWhole);
     Object.assign(camera, { x: camera.x + margin / 2, y: camera.y + margin });
-    paint(ctx, card, image.bitmap, [0, 0, ...card.size_wh], camera, true);
+    const shape = image.shapes?.find(({ id }) => id === card?.question.object);
+    paint(ctx, card, image.bitmap, [0, 0, ...card.size_wh], camera, true, shape);
     canvas.ariaLabel = `${card.file_name}. ${card.evidence}`;
   }
   new ResizeObserver(draw).observe(canvas);
@@ -161,8 +167,10 @@ const inkOf = (name) => colourOf(name ?? "") ?? "white";
  * @param {number[]} window The part of the image that the bitmap has.
  * @param {Camera} camera
  * @param {boolean} isLarge
+ * @param {Shape} [shape] The label, with its mask and keypoints.
  */
-function paint(ctx, { question, own_box: own, others, around }, bitmap, window, camera, isLarge) {
+function paint(ctx, card, bitmap, window, camera, isLarge, shape) {
+  const { question, own_box: own, others, around } = card;
   const { x, y, scale } = camera;
   /** @type {(box: number[]) => [number, number, number, number]} */
   const placed = ([left, top, w, h]) => [x + left * scale, y + top * scale, w * scale, h * scale];
@@ -171,11 +179,18 @@ function paint(ctx, { question, own_box: own, others, around }, bitmap, window, 
     for (const box of boxes) path.rect(...placed(box));
     return path;
   };
-  /** @type {(box: number[], colour: string, width: number, dash?: number[]) => void} */
-  const outline = (box, colour, width, dash = []) => {
-    strokeWith(ctx, pathOf(box), DARK, width + 2.5);
+  const toScreen = new DOMMatrix([scale, 0, 0, scale, x, y]);
+  /** @type {(box: number[], corners: number[] | null) => Path2D} */
+  const turned = (box, corners) => {
+    const path = new Path2D();
+    path.addPath(boxPath(box, corners), toScreen);
+    return path;
+  };
+  /** @type {(path: Path2D, colour: string, dash?: number[]) => void} */
+  const outline = (path, colour, dash = []) => {
+    strokeWith(ctx, path, DARK, 4.5);
     ctx.setLineDash(dash);
-    strokeWith(ctx, pathOf(box), colour, width);
+    strokeWith(ctx, path, colour, 2);
     ctx.setLineDash([]);
   };
   /** @type {(text: string, box: number[], colour: string, isBelow?: boolean) => void} */
@@ -203,16 +218,27 @@ function paint(ctx, { question, own_box: own, others, around }, bitmap, window, 
   }
   if (isLarge) {
     ctx.globalAlpha = around ? 0.55 : 1;
-    for (const { label, box } of others) {
-      strokeWith(ctx, pathOf(box), inkOf(label), around ? 1 : 2);
+    for (const { label, box, corners } of others) {
+      strokeWith(ctx, turned(box, corners), inkOf(label), around ? 1 : 2);
       if (!around) tag(label, box, inkOf(label));
     }
     ctx.globalAlpha = 1;
   }
+  // It was loaded ahead, and edits may have renumbered the categories since.
+  const category = dataset.categories.findIndex(({ name }) => name === question.label);
+  if (shape && category >= 0) {
+    const [labelled, line] = [{ ...shape, category }, 2 / scale];
+    const style = { layers: new Set(["masks"]), opacity: MASK_OPACITY, line };
+    ctx.save();
+    ctx.transform(scale, 0, 0, scale, x, y);
+    drawMasks(ctx, [labelled], { ...style, emphasis: () => "normal" });
+    if (dataset.categories[category].keypoints.length) drawPose(ctx, labelled, line);
+    ctx.restore();
+  }
   // Accepting a class keeps the label's box, so the model's would only mislead.
   const suggested = question.kind === "wrong-class" ? null : question.box;
-  if (own) outline(own, inkOf(question.label), 2);
-  if (suggested) outline(suggested, "white", 2, [6, 4]);
+  if (own) outline(turned(own, card.own_corners), inkOf(question.label));
+  if (suggested) outline(turned(suggested, card.suggested_corners), "white", [6, 4]);
   if (!(isLarge && around)) return;
   // Above and below both boxes, so that neither tag hides one.
   const beside = (/** @type {number[]} */ [left]) =>
