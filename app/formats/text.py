@@ -92,7 +92,7 @@ def _not_text(file: Path | str, bytes_read: int, error: UnicodeDecodeError) -> D
     )
 
 
-def _read_utf8(path: Path) -> memoryview:
+def read_utf8(path: Path) -> memoryview:
     """Return a file's bytes, checked to be UTF-8.
 
     They stay bytes, since a string would double the memory. msgspec checks the text that it
@@ -127,7 +127,7 @@ def _unpacked(path: Path) -> memoryview:
 def mapped_json(path: Path) -> memoryview:
     """Return a file's text, which takes no memory unless it has to be unpacked."""
     if is_compressed(path):
-        return _read_utf8(path)
+        return read_utf8(path)
     with path.open("rb") as stream:
         return without_bom(memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)))
 
@@ -144,7 +144,7 @@ def read_json(path: Path, shape: type[T]) -> T:
     Raises:
         msgspec.ValidationError: The file is JSON, but not of that shape.
     """
-    return _from_text(_read_utf8(path), shape, path)
+    return _from_text(read_utf8(path), shape, path)
 
 
 def decode_json(content: bytes, name: str, shape: type[T]) -> T:

@@ -31,6 +31,7 @@ from ...formats.tables.files import (
     MAX_CSV_BYTES,
     NUMBER,
     find_header,
+    first_row,
     plain_heading,
     read_cells,
     read_parquet,
@@ -111,6 +112,11 @@ def _read_csv(path: Path, index: Index, notices: list[str]) -> pa.Table:
     text = re.sub(r"\Asep=.\n", "", text)  # a hint for Excel
     if (row := find_header(text, KEY_HEADINGS)) and text[row.end :]:  # it may stand below a title
         return read_cells(text, row.separator, row.cells, row.end).noting_bad_rows(path, notices)
+    row = first_row(text)  # a title has fewer cells than the rows, which may have decimal commas
+    if row and not all(
+        re.match(NUMBER, cell) for cell in re.split(r"[\s,;]+", text[: row.start].strip())
+    ):
+        text = text[row.start :]
     first, _, rest = text.partition("\n")
     first = first.removeprefix("#").strip()
     is_label = find_names(index, [first])[0] >= 0

@@ -16,8 +16,11 @@ from .rows import Record
 
 BOX, CLASS = "bbox", "class"  # the keys of the objects that a cell gives without any
 _NOTHING = re.compile(r"(?i)(nan?|n/a|null|none|no_?box|\[\s*\])?")
-_NUMPY = re.compile(r"(?:np\.\w+|array|tensor)(?=\()")
+# What NumPy and torch print around a list or a number, and the point that ends 7.
+_WRAPPING = re.compile(r"(?:np\.\w+|array|tensor)\(([^()]*?)(?:,\s*(?:dtype|device)=[^()]*)?\)")
+_BARE_POINT = re.compile(r"(?<=\d)\.(?!\w)")
 _SLACK = 0.01  # of an image's side, by which a box that fits may pass its edge, and a pixel more
+_MANY = 50  # boxes, whose numbers are related by more than chance
 _CLEAR_LEAD = 3  # boxes, by which a format that is not the customary one must fit better
 
 Boxes = NDArray[np.float64]
@@ -33,13 +36,11 @@ def is_blank(cell: object) -> bool:
 def parsed(cell: Any) -> Any:
     """Return the list or dict that a text spells as JSON, Python or NumPy do, or else the cell."""
     if isinstance(cell, str) and cell.startswith(("[", "{", "(")):
-        python = _NUMPY.sub("", re.sub(r"np\.\w+\(([^()]*)\)", r"\1", cell))
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell)
+        python = _BARE_POINT.sub("", _WRAPPING.sub(r"\1", _WRAPPING.sub(r"\1", cell)))
         python = python.translate(str.maketrans("'()", '"[]'))
-        for text in (
-            cell,
-            python,
-            re.sub(r"(?<=[\d\]])\.?\s+(?=[-\d\[])|\.(?=\s*\])", ",", python),
-        ):
+        for text in (python, re.sub(r"(?<=[\d\]])\s+(?=[-\d\[])", ",", python)):
             with suppress(ValueError, RecursionError):
                 return json.loads(re.sub(r",\s*\]", "]", text))
     return cell
@@ -129,6 +130,11 @@ def are_fractions(boxes: Boxes) -> bool:
     return bool(len(boxes)) and float(np.mean(boxes.max(axis=1) <= 1.5)) > 0.5
 
 
+def _end_soon_after_starting(boxes: Boxes) -> bool:
+    """Whether the last two numbers follow the first two closely, as widths and heights do not."""
+    return len(boxes) >= _MANY and float(np.mean(boxes[:, 2:] < 1.5 * boxes[:, :2])) > 0.5
+
+
 def weigh_formats(
     boxes: Boxes, sizes_wh: Boxes, formats: Sequence[str], customary: Sequence[str]
 ) -> tuple[str, Question | None]:
@@ -151,6 +157,8 @@ def weigh_formats(
         misfits[format] = int((~fits.all(axis=1)).sum())
     least = min(misfits.values())
     fitting = [own for own in formats if misfits[own] <= 1.5 * least + len(boxes) // 200]
+    if "xyxy" in fitting and customary and _end_soon_after_starting(boxes):
+        customary = ["xyxy"]
     best, *rivals = [own for own in fitting if own in customary] or fitting
     is_narrow = any(misfits[own] - misfits[best] < _CLEAR_LEAD for own in customary if own != best)
     is_poor = 2 * least > len(boxes)

@@ -30,6 +30,7 @@ _CLASSES = (
 )
 _OF_OBJECTS = "objects?|annotations?|(b|bounding)?box(es)?|(prediction|boxes)string|labels|faces"
 _BOXES = "(b|bounding)?box(es)?(2d)?(xyxy|xywh|cxcywh|yxyx)?"
+_SHAPES = f"{_BOXES}|objects|annotations?|geometry|polygons?|(key)?points|segmentation|rle|mask|x"
 _BEFORE = "(?:b?box|roi|bndbox|rect)?"
 _LOW = "{0}min|min{0}|{0}tl|{0}start|start{0}|(top|upper)left(corner)?{0}|{1}"
 _HIGH = "{0}max|max{0}|{0}br|{0}end|end{0}|(bottom|lower)right(corner)?{0}|{1}"
@@ -67,6 +68,7 @@ class Layout:
     crowd: str = ""
     score: str = ""
     one_hot: Sequence[str] = ()  # a column for each class
+    unread: Sequence[str] = ()  # columns that are named as shapes, and have no role
     questions: list[Question] = field(default_factory=list)
 
     @property
@@ -121,6 +123,9 @@ def layout_of(file: Path, rows: Rows, mapping: Mapping[str, str]) -> Layout:
     else:
         taken = {layout.objects, layout.split, layout.runs, layout.score, *layout.box, *layout.size}
         _find_class(layout, [each for each in every if each not in taken], sample)
+    if not layout.has_objects and wanted != [NONE]:
+        shapes = _matching(headings, _SHAPES)
+        layout.unread = [own for own in shapes if own != layout.category and _values(sample, own)]
     return layout
 
 

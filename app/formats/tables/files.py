@@ -3,10 +3,10 @@
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 
 from ...errors import DatasetError
 from ...words import counted
-from ..text import head_of
+from ..text import head_of, read_utf8
 
-MAX_CSV_BYTES = 1 << 30
+MAX_CSV_BYTES = 1 << 30  # of a table that is held as text
 HEAD = 1 << 16  # characters, in which the header is looked for
 NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|nan)$"
 NO_NUMBER = r"(?i)^(nan?|#?n/a|#[\w/]+[!?]|null|none|-|[-+]?inf(inity)?)$"
@@ -28,6 +28,7 @@ NO_NUMBER = r"(?i)^(nan?|#?n/a|#[\w/]+[!?]|null|none|-|[-+]?inf(inity)?)$"
 PREDICTIONS = re.compile(r"pred|result|submi|output|infer", re.I)
 
 _SEPARATORS = "\t;,|"
+_BLOCK = 16 << 20  # bytes, and so the longest row
 _TITLE_ROWS = 20  # may stand above the header
 
 
@@ -91,20 +92,55 @@ def first_row(text: str) -> Row | None:
     return best[0] if best else None
 
 
+def start_of(file: Path) -> str:
+    """Return a file's first lines. A UTF-16 file is recognised by them, and refused when read."""
+    head = head_of(file, 4 * HEAD)
+    text = head.replace(b"\0", b"").lstrip(b"\xff\xfe").decode("utf-8-sig", "replace")
+    text = text if "\n" in text else text.replace("\r", "\n")
+    return text.rpartition("\n")[0] or text if len(head) == 4 * HEAD else text
+
+
 def read_cells(text: str, separator: str, header: list[str], start: int = 0) -> Cells:
     """Read the rows from a place in the text on, and give their columns these headings."""
+    content = f"{text[start:]}\n".encode()
+    return joined(_blocks(content, separator, header, text.count("\n", 0, start), _BLOCK))
+
+
+def cells_in(
+    file: Path, separator: str, header: list[str], skipped: str, block_size: int = _BLOCK
+) -> Iterator[Cells]:
+    """Yield a file's rows, some megabytes at a time, after the `skipped` part of its start."""
+    content = read_utf8(file)[len(skipped.encode()) :]
+    try:
+        yield from _blocks(content, separator, header, skipped.count("\n"), block_size)
+    except pa.ArrowException as error:
+        raise DatasetError(f"{file}: it is no table ({error}). Save it again.") from error
+
+
+def joined(blocks: Iterable[Cells]) -> Cells:
+    """Return the rows of all the blocks, of which there must be one."""
+    tables, lines, bad_rows = zip(*blocks, strict=True)
+    by_line = {line: row for own in bad_rows for line, row in own.items()}
+    return Cells(pa.concat_tables(tables), np.concatenate(lines), by_line)
+
+
+def _blocks(
+    content: bytes | memoryview, separator: str, header: list[str], lines_done: int, size: int
+) -> Iterator[Cells]:
     from pyarrow import csv as arrow_csv
 
-    skipped: dict[int, str] = {}
+    waiting: deque[tuple[int, str]] = deque()  # Arrow may be a block ahead in skipping rows
 
     def skip(row: Any) -> str:
-        skipped[row.number] = row.text
+        waiting.append((row.number, row.text))
         return "skip"
 
-    places, content = [str(place) for place in range(len(header))], f"{text[start:]}\n".encode()
-    cells = arrow_csv.read_csv(
+    places, rows_done = [str(place) for place in range(len(header))], 0
+    if len(content) < size:  # Arrow refuses a text that has no whole line
+        content = bytes(content) + b"\n"
+    reader = arrow_csv.open_csv(
         pa.BufferReader(content),
-        arrow_csv.ReadOptions(column_names=places, use_threads=False, block_size=16 << 20),
+        arrow_csv.ReadOptions(column_names=places, use_threads=False, block_size=size),
         arrow_csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=True,
@@ -113,18 +149,23 @@ def read_cells(text: str, separator: str, header: list[str], start: int = 0) -> 
         ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
     )
-    heights = np.ones(len(cells) + len(skipped), np.int64)  # in lines, of the skipped rows too
-    kept = np.delete(np.arange(len(heights)), [number - 1 for number in skipped])
-    for own in cells.columns if content.count(b"\n") > len(heights) else ():
-        heights[kept] += pc.count_substring(own, "\n").to_numpy()
-    lines = np.cumsum(heights) - heights + text.count("\n", 0, start) + 1
-    bad_rows = {
-        int(lines[k - 1]): row for k, row in skipped.items() if row.strip(f"{separator} \t")
-    }
-    columns = [pc.utf8_trim_whitespace(own) for own in cells.columns]
-    is_filled = np.any([pc.not_equal(own, "").to_numpy() for own in columns], axis=0)
-    table = pa.table(columns, names=header).filter(is_filled)
-    return Cells(table, lines[kept][is_filled], bad_rows)
+    has_quotes = bool(re.search(b'"', content))
+    for cells in chain(reader, [pa.RecordBatch.from_pylist([], reader.schema)]):
+        skipped: dict[int, str] = {}  # by place in the block
+        while waiting and waiting[0][0] - rows_done <= len(cells) + len(skipped) + 1:
+            number, row = waiting.popleft()
+            skipped[number - rows_done - 1] = row
+        heights = np.ones(len(cells) + len(skipped), np.int64)  # in lines
+        kept = np.delete(np.arange(len(heights)), [*skipped])
+        heights[[*skipped]] = [row.count("\n") + 1 for row in skipped.values()]
+        for own in cells.columns if has_quotes else ():
+            heights[kept] += pc.count_substring(own, "\n").to_numpy()
+        lines = np.cumsum(heights) - heights + lines_done + 1
+        rows_done, lines_done = rows_done + len(heights), lines_done + int(heights.sum())
+        bad = {int(lines[k]): row for k, row in skipped.items() if row.strip(f"{separator} \t")}
+        columns = [pc.utf8_trim_whitespace(own) for own in cells.columns]
+        is_filled = np.any([pc.binary_length(own).to_numpy() > 0 for own in columns], axis=0)
+        yield Cells(pa.table(columns, names=header).filter(is_filled), lines[kept][is_filled], bad)
 
 
 def with_decimal_points(texts: pa.Array) -> pa.Array:

@@ -1,16 +1,17 @@
 """Turn a table's rows into images and their labels."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import repeat
 from math import inf, isnan
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...core.splits import Category, Finding
 from ...errors import DatasetError
@@ -20,18 +21,26 @@ from ...words import some_of
 from ..image_files import measure
 from ..naming import split_named
 from ..sidecar_labels.folders import Tree
-from ..sidecar_labels.labels import Label, Size, number, text_of
+from ..sidecar_labels.labels import MAX_VALUE, Label, Size, number, text_of
 from ..sidecar_labels.named_images import ImageFinder, images_in
 from ..sidecar_labels.reader import MAX_FINDINGS, LabelledImage, left_out
-from ..text import read_text
 from . import files
-from .boxes import are_fractions, in_pixels, is_blank, lists_beside, parsed, weigh_formats
+from .boxes import (
+    are_fractions,
+    as_corners,
+    in_pixels,
+    is_blank,
+    lists_beside,
+    parsed,
+    weigh_formats,
+)
+from .class_names import names_for
 from .columns import IMAGES, Layout, layout_of
 from .mapping import Question
 from .rows import EmbeddedImage, Record, Rows, read_rows
 
 DEFAULT_CLASS = "object"
-_MAX_LIST_BYTES = 16 << 20
+_BLOCK = 4096  # rows that are turned into Python's values together
 _EMBEDDED_NAME = re.compile(r"(.*)_(\d{1,9})\.jpg")
 
 
@@ -47,9 +56,10 @@ class TableReader:
     tree: Tree
     given: Mapping[str, str]
     chosen: Mapping[str, str] = field(default_factory=dict)  # on the page
-    class_list: Path | None = None
+    class_lists: Sequence[Path] = ()
     questions: dict[str, Question] = field(default_factory=dict)  # by role
     _formats: dict[tuple[str, ...], str] = field(default_factory=dict)  # by the box's headings
+    _names: dict[str, str] = field(default_factory=dict)  # from the lists, for all the splits
 
     @cached_property
     def images(self) -> list[str]:
@@ -77,6 +87,9 @@ class TableReader:
         if all(map(str.isdecimal, names)):
             yield from (Category(own, own, class_index=int(key)) for key, own in names.items())
         yield from (Category(own, own) for own in layout.one_hot)
+        for heading in [*rows.other_files, *layout.unread]:
+            message = f'The column "{heading}" may hold masks or other shapes, which are not read.'
+            yield Finding("unread-column", "warning", f"{message} To see them, convert to COCO.")
         yield from table.images()
 
     def _answer(self, question: Question, likeliest: str) -> str:
@@ -127,18 +140,17 @@ class TableReader:
         """Return the classes' names by what stands for them in the table."""
         if own := rows.class_names.get(layout.category):
             return {str(place): name for place, name in enumerate(own)}
-        if not (self.class_list and layout.category):
-            return {}
-        text = read_text(self.class_list, _MAX_LIST_BYTES)
-        if not (first := files.first_row(text)):
-            return {}
-        cells = files.read_cells(text, first.separator, first.cells, first.start).table
-        keys, names = (cells.column(k).to_pylist() for k in (0, 1))
-        if names[-1].isdecimal():  # keras-retinanet has the name first, and Open Images last
-            keys, names = names, keys
-        pairs = [(key, text_of(name)) for key, name in zip(keys, names, strict=True) if name]
-        numbered = sorted((own for own in pairs if own[0].isdecimal()), key=lambda own: int(own[0]))
-        return dict(numbered or pairs)
+        if self.class_lists and layout.category and not self._names:
+            cells = (
+                [own.get(layout.category) for row in every for own in layout.objects_of(row)]
+                if layout.is_nested and (every := rows.take(range(len(rows))))
+                else rows.distinct(layout.category)[0]
+                if layout.category in rows.headings
+                else []
+            )
+            used = {_id(own) for cell in cells for own in _listed(cell)}
+            self._names = names_for(self.tree, self.class_lists, used)
+        return self._names if layout.category else {}
 
 
 def unknown_columns(file: Path, rows: Rows) -> DatasetError:
@@ -150,9 +162,19 @@ def unknown_columns(file: Path, rows: Rows) -> DatasetError:
     )
 
 
+def _id(cell: object) -> str:
+    """A spreadsheet or pandas may have made 7.0 of 7."""
+    text = text_of(str(cell) if type(cell) is bool else cell)
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
+
+
+def _listed(cell: object) -> list[Any]:
+    return own if isinstance(own := parsed(cell), list) else [own]
+
+
 def _file_name(cell: object) -> str:
     """An ID stands for an image of any suffix, which the finder tries after this one."""
-    name = re.sub(r"^(\d+)\.0$", r"\1", text_of(cell))
+    name = _id(cell.get("path") if isinstance(cell, dict) else cell)
     is_whole = name.lower().endswith(IMAGE_SUFFIXES) or "://" in name
     return name if is_whole or not name else f"{name}.jpg"
 
@@ -174,28 +196,49 @@ class _Table:
     class_names: Mapping[str, str]
     format: str = ""
     fractions: bool = False
+    _block: tuple[range, list[Any]] = (range(0), [])  # some rows, as `_single_boxes` gives them
 
     def images(self) -> Iterator[LabelledImage | Finding]:
-        rows, layout, faults = self.rows, self.layout, dict(self.rows.faults)
-        if rows.embedded:
-            names = [f"{self.name.rpartition('.')[0]}_{place}.jpg" for place in range(len(rows))]
-        else:
-            cells = rows.column(layout.image)
-            names = [_file_name(own.get("path") if isinstance(own, dict) else own) for own in cells]
-        splits = rows.column(layout.split) if layout.split else [None] * len(rows)
-        by_image: dict[tuple[str, str | None], list[int]] = defaultdict(list)
-        for place, (name, split) in enumerate(zip(names, splits, strict=True)):
-            if name:
-                by_image[name, split_named(text_of(split))].append(place)
-            else:
-                faults[self._line(place) or -place] = f'A row has no image in "{layout.image}"'
+        keys, owners = self._owners()
+        faults = dict(self.rows.faults)
+        for place in np.flatnonzero(owners < 0).tolist():
+            faults[self._line(place) or -place] = f'A row has no image in "{self.layout.image}"'
         for line in sorted(faults)[:MAX_FINDINGS]:
             yield left_out(faults[line], line if line > 0 else None)
         if len(faults) > MAX_FINDINGS:
             message = f"In all, {len(faults):,} rows are left out. Is this the right file?"
             yield Finding("bad-record", "error", message)
-        for (name, split), places in by_image.items():
-            yield replace(self._image(places), name=name, split=split)
+        order = np.argsort(owners, kind="stable")
+        self.rows = self.rows.reordered(order)  # so that each image's rows lie together
+        starts = np.searchsorted(owners[order], np.arange(len(keys) + 1))
+        ranges = list(map(range, starts[:-1].tolist(), starts[1:].tolist()))
+        for k in range(0, len(keys), _BLOCK):
+            own = ranges[k : k + _BLOCK]
+            firsts = self.rows.take([places.start for places in own])
+            for key, places, row in zip(keys[k : k + _BLOCK], own, firsts, strict=True):
+                image = self._image(places, row)
+                image.name, image.split = key
+                yield image
+
+    def _owners(self) -> tuple[list[tuple[str, str | None]], NDArray[np.intp]]:
+        """Return the images' names and splits, and each row's place among them, or -1."""
+        rows, layout = self.rows, self.layout
+        if rows.embedded:
+            names = [f"{self.name.rpartition('.')[0]}_{place}.jpg" for place in range(len(rows))]
+            places = np.arange(len(rows))
+        else:
+            cells, places = rows.distinct(layout.image)
+            names = list(map(_file_name, cells))
+        splits: list[str | None] = [None]
+        if layout.split:
+            cells, own = rows.distinct(layout.split)
+            splits = [split_named(text_of(cell)) for cell in cells]
+            places = places * len(splits) + own
+        pairs, places = np.unique(places, return_inverse=True)
+        keys = [(names[own // len(splits)], splits[own % len(splits)]) for own in pairs.tolist()]
+        numbers: dict[tuple[str, str | None], int] = {}
+        owners = [numbers.setdefault(key, len(numbers)) if key[0] else -1 for key in keys]
+        return [*numbers], np.array(owners, np.intp)[places]
 
     def size_of(self, place: int, row: Record) -> Sequence[object]:
         if self.rows.embedded:
@@ -204,17 +247,18 @@ class _Table:
         return [row.get(key) for key in self.layout.size]
 
     def _line(self, place: int) -> int:
-        return self.rows.lines[place] if self.rows.lines else 0
+        return int(self.rows.lines[place])
 
-    def _image(self, places: list[int]) -> LabelledImage:
+    def _image(self, places: range, first: Record) -> LabelledImage:
         layout = self.layout
-        rows = self.rows.take(places[:1] if layout.has_objects else places)
-        image = LabelledImage(size_wh=self.size_of(places[0], rows[0]))
+        image = LabelledImage(size_wh=self.size_of(places.start, first))
         if layout.has_objects:
-            image.labels = partial(self._labels, places)
+            is_flat = len(layout.box) == 4 and not layout.objects
+            image.labels = partial(self._flat_labels if is_flat else self._labels, places)
         else:
+            rows = self.rows.take(places) if places[1:] else [first]
             image.tags = [*dict.fromkeys(tag for row in rows for tag in self._tags(row))]
-        own = rows[0] if layout.is_nested or not layout.has_objects else {}
+        own = first if layout.is_nested or not layout.has_objects else {}
         if layout.is_nested:
             theirs = lists_beside(own, layout.objects, len(layout.objects_of(own)))
             own = {key: value for key, value in own.items() if key not in theirs}
@@ -227,12 +271,11 @@ class _Table:
             return [key for key in self.layout.one_hot if number(row.get(key)) == 1]
         if number(row.get(self.layout.score)) == 0:  # Open Images: it is known to be absent
             return []
-        cell = parsed(row.get(self.layout.category))
-        names = map(self._class, cell if isinstance(cell, list) else [cell])
+        names = map(self._class, _listed(row.get(self.layout.category)))
         return [name for name in names if name not in ("", "-1")]
 
     def _class(self, cell: object) -> str:
-        name = re.sub(r"^(\d+)\.0$", r"\1", text_of(str(cell) if type(cell) is bool else cell))
+        name = _id(cell)
         return name if name in self._named else self.class_names.get(name, name)
 
     @cached_property
@@ -249,7 +292,49 @@ class _Table:
     def _attributes(self, own: Record) -> Record:
         return {k: _plain(v) for k, v in own.items() if k not in self._used and not is_blank(v)}
 
-    def _labels(self, places: list[int], size_wh: Size) -> Iterator[Label]:
+    def _flat_labels(self, places: range, size_wh: Size) -> Iterator[Label]:
+        """Do as `_labels` does for four columns of a box, but several times as fast."""
+        if places.start not in self._block[0] or places[-1] not in self._block[0]:
+            ahead = range(places.start, min(places.stop + _BLOCK, len(self.rows)))
+            self._block = ahead, self._single_boxes(ahead)
+        (held, rows), (across, down) = self._block, size_wh if self.fractions else (1, 1)
+        for place in places:
+            is_sound, name, record, (x, y, right, bottom), crowd, line = rows[place - held.start]
+            if is_sound:
+                x, y = x * across, y * down
+                w, h = right * across - x, bottom * down - y
+                yield Label(name, record, (x, y, w, h), w * h, False, crowd, line)
+            else:
+                yield from self._labels(range(place, place + 1), size_wh)
+
+    def _single_boxes(self, places: range) -> list[Any]:
+        """Work out rows column by column. One is sound if it has a class and a proper box."""
+        layout, part = self.layout, slice(places.start, places.stop)
+        columns = self.rows.columns(part)
+        boxes = np.array([_numbers(columns[key]) for key in layout.box])
+        corners = np.array(as_corners(list(boxes), self.format))
+        names = _for_each(self._class, columns.get(layout.category)) or [DEFAULT_CLASS] * len(
+            places
+        )
+        is_sound = (corners[2:] >= corners[:2]).all(axis=0) & np.array(names, object).astype(bool)
+        records: list[Record] = [{"box": box} for box in boxes.T.tolist()]
+        if free := [key for key in columns if key not in self._used]:
+            values = (_for_each(_unless_blank, columns[key]) for key in free)
+            for record, own in zip(records, zip(*values, strict=True), strict=True):
+                attributes = dict(zip(free, own, strict=True))
+                if None in own:
+                    attributes = {k: value for k, value in attributes.items() if value is not None}
+                record |= {"attributes": attributes} if attributes else {}
+        for record in records if self.fractions else ():
+            record["normalised"] = True
+        crowds = _for_each(_is_true, columns.get(layout.crowd)) or repeat(False)
+        lines = self.rows.lines[part].tolist()
+        rows = zip(
+            is_sound.tolist(), names, records, corners.T.tolist(), crowds, lines, strict=False
+        )
+        return list(rows)
+
+    def _labels(self, places: range, size_wh: Size) -> Iterator[Label]:
         layout = self.layout
         for place, row in zip(places, self.rows.take(places), strict=True):
             for own in layout.objects_of(row):
@@ -257,7 +342,7 @@ class _Table:
                 name = self._class(cell) if layout.category else DEFAULT_CLASS
                 label = Label.named(name, {}, self._attributes(own))
                 label.line = self._line(place)
-                label.crowd = str(own.get(layout.crowd)).lower() in ("1", "1.0", "true")
+                label.crowd = _is_true(own.get(layout.crowd))
                 (self._set_box if layout.box else self._set_runs)(label, own, size_wh)
                 yield label
 
@@ -279,6 +364,29 @@ class _Table:
                 label.set_runs(counts.astype(np.int64), size_wh)
                 return
         label.refuse("The mask is not pairs of a start and a length, in order and inside the image")
+
+
+def _for_each(function: Callable[[Any], Any], cells: list[Any] | None) -> list[Any]:
+    """Map a column's cells. Texts are often repeated, so each is worked out once."""
+    if cells and set(map(type, cells)) == {str}:
+        return list(map({own: function(own) for own in set(cells)}.get, cells))
+    return list(map(function, cells or ()))
+
+
+def _numbers(cells: list[Any]) -> NDArray[np.float64]:
+    try:
+        values = np.array(list(map(float, cells)))
+    except (TypeError, ValueError, OverflowError):
+        values = np.array(list(map(number, cells)))
+    return np.where(abs(values) < MAX_VALUE, values, np.nan)
+
+
+def _is_true(cell: object) -> bool:
+    return str(cell).lower() in ("1", "1.0", "true")
+
+
+def _unless_blank(cell: object) -> object:
+    return None if is_blank(cell) else _plain(cell)
 
 
 def _plain(value: Any) -> object:

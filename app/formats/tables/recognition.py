@@ -27,20 +27,18 @@ from ..sidecar_labels.labels import number, text_of
 from ..sidecar_labels.listing import folder_of
 from ..sidecar_labels.named_images import images_in, named_images_source, one_for_each_split
 from ..text import head_of
+from .class_names import class_lists
 from .columns import Layout, layout_of
 from .files import PREDICTIONS
 from .mapping import CODE, choice_key, given_columns, remembered
 from .reader import TableReader, embedded_image, header_keys, unknown_columns
-from .rows import SUFFIXES, Rows, read_rows
+from .rows import SUFFIXES, Rows, no_rows, read_rows
 
 LOOKS_FOR = "a CSV, TSV, JSON Lines or Parquet table, with each image's name and a class or a box"
-CODES = CODE
+CODES = f"{CODE} unread-column"
 _MAX_OPENED = 24  # text files of each folder
 _TABLES_FOLDER = re.compile(r"data|csvs?|meta(data)?|splits?", re.I)
 _LABELS = re.compile(r"label|annot|truth|class|box|meta", re.I)
-_CLASS_LIST = re.compile(
-    r"(.*[-_])?(class(es|[-_]?(descr|name|map|list|id).*)|label[-_]?map)", re.I
-)
 
 
 class _Found(NamedTuple):
@@ -70,10 +68,9 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     splits, findings = _splits(tree, tables, whole)
     lead = max((each for each in tables if each.file in splits), key=lambda each: each.rank)
     key = choice_key(tree.root, lead.rows.headings)
-    others = sorted({*_files(tree, tree.root)} - {each.file for each in tables})
-    lists = (each for each in others if _CLASS_LIST.fullmatch(each.stem) and _is_class_list(each))
-    class_list, chosen = next(lists, None), remembered(key)
-    reader = replace(reader, chosen=chosen, class_list=class_list)
+    lists = class_lists(tree, {*_files(tree, tree.root)} - {each.file for each in tables})
+    chosen = remembered(key)
+    reader = replace(reader, chosen=chosen, class_lists=lists)
     source = named_images_source(
         "table",
         path,
@@ -104,7 +101,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     stamp = source.change_key
     return replace(
         source,
-        files=[*source.files, *filter(None, [class_list])],
+        files=[*source.files, *lists],
         read=read,
         image_hints=defaultdict(lambda: hints),
         change_key=lambda: (stamp(), reader.given, chosen),
@@ -161,7 +158,7 @@ def _datasets_own(reader: TableReader, folder: Path) -> list[_Found]:
         except DatasetError as error:
             errors.append(error)
             if file.suffix.lower() == ".parquet" and Shard.of(file).split != NO_SPLIT:
-                tables.append(_Found(file, Rows([], []), Layout(image="?")))  # reading reports it
+                tables.append(_Found(file, no_rows(), Layout(image="?")))  # reading reports it
     tables = [each for each in tables if _is_of_labels(reader, each)]
     best = max((each.rank for each in tables), default=0)
     if not best and not any(each.file.stem == "metadata" or each.rows.embedded for each in tables):
@@ -242,12 +239,3 @@ def _splits(
     shards = choose_shards(files)
     splits = {own.path: None if own.split == NO_SPLIT else own.split for own in shards}
     return splits, missing_shards(shards) if whole else []
-
-
-def _is_class_list(file: Path) -> bool:
-    with suppress(DatasetError):
-        return (
-            file.suffix.lower() in (".csv", ".tsv")
-            and len(read_rows(file, (), False).headings) == 2
-        )
-    return False

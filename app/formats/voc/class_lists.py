@@ -61,7 +61,7 @@ def class_indices(listing: Listing, names: Sequence[str]) -> dict[str, int]:
     found = {}
     for file in class_list_files(listing.tree):
         try:
-            found[file] = _indices(_read(listing.tree, file, names), names)
+            found[file] = _indices(read_class_list(listing.tree, file, names), names)
         except DatasetError as error:
             message = f"{error} Until then, its order of classes is not used."
             listing.report("missing-names", message, file)
@@ -95,7 +95,7 @@ def _indices(listed: list[tuple[int, str]], names: Sequence[str]) -> dict[str, i
     return {name: k for name, k in found.items() if k is not None and k < 1 << 31}
 
 
-def _read(tree: Tree, file: Path, names: Sequence[str]) -> list[tuple[int, str]]:
+def read_class_list(tree: Tree, file: Path, names: Sequence[str]) -> list[tuple[int, str]]:
     """Return a file's numbers and names in order, or nothing if it is no list of classes."""
     name = tree.relative(file)
     text = decode_text(tree.read(file, _MAX_BYTES), name)
