@@ -237,14 +237,36 @@ def test_tiles_have_their_own_corners(tmp_path):
 @pytest.mark.parametrize("source", SOURCES)
 def test_a_moved_box_takes_its_corners_along(tmp_path, source, format):
     data = SOURCES[source](tmp_path / "set")
-    anchorscope.edit(data, box=(64, 20, 92, 38))
+    anchorscope.edit(data, box=(64, 20, 92, 76))
     edited = anchorscope.open(data.selection.workspace.source.path, edited=True)
     anchorscope.export(edited, tmp_path / "out", format=format)
 
     for each in edited, anchorscope.open(tmp_path / "out"):
         np.testing.assert_allclose(
-            corners_of(each), [[76, 20, 156, 50, 144, 58, 64, 28]], atol=1e-3
+            corners_of(each), [[76, 20, 156, 80, 144, 96, 64, 36]], atol=1e-3
         )
+
+
+@pytest.mark.parametrize("box", [(64, 20, 92, 38), (54, 20, 20, 70)])
+def test_a_stretched_box_stays_a_rectangle_at_its_angle(tmp_path, box):
+    anchorscope.edit(yolo(tmp_path / "set", SHIP), box=box)
+    edited = anchorscope.open(tmp_path / "set", edited=True)
+    [points] = edited.index.corners @ (1, 1j)
+    sides = np.roll(points, -1) - points
+    np.testing.assert_allclose(sides / abs(sides), (0.8 + 0.6j) * 1j ** np.arange(4), atol=1e-6)
+    np.testing.assert_allclose(points.mean(), complex(box[0] + box[2] / 2, box[1] + box[3] / 2))
+    assert max(edited.index.boxes_xywh[0, 2:] / box[2:]) == pytest.approx(1)
+
+
+def test_ships_side_by_side_are_each_a_missing_label(tmp_path):
+    """Their upright boxes have an IoU of 0.64, though the ships do not touch."""
+    known = [turned(10 + 8 * k, 50, 80, 4, 88) for k in range(12)]
+    yolo(tmp_path / "set", *known)
+    ships = *known, turned(150, 50, 80, 4, 45), turned(157, 43, 80, 4, 45)
+    rows = [{"image_id": "a", "category_id": 1, "score": 0.95, "poly": each} for each in ships]
+    results = put(tmp_path / "poly.json", json.dumps(rows))
+    issues = anchorscope.label_issues(anchorscope.open(tmp_path / "set", predictions=results))
+    assert issues["kind"].to_pylist() == ["missing-label"] * 2
 
 
 def test_clipped_and_accepted_boxes_are_around_their_corners(tmp_path):

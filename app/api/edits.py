@@ -12,6 +12,7 @@ from ..edits.history import redo_edit, undo_edit, with_edits
 from ..edits.requests import EditRequest, plan_edit, request_for
 from ..edits.view import EditEntry, EditResult, carry_out, edit_list
 from ..errors import EditError
+from ..models.joining import with_predictions
 from ..saved.authors import Author
 from .datasets import Dataset
 
@@ -59,7 +60,10 @@ def edit(
         raise EditError("A box is four numbers: x, y, width and height in pixels.") from error
     if len(asked) != 1 or mode not in (None, "images", "objects"):
         raise EditError('Give one edit, such as relabel="dog", remove=True or fix="empty-box".')
-    plan = plan_edit(_now(data.selection), asked[0])
+    selection = data.selection
+    if accept:
+        selection = replace(selection, workspace=with_predictions(selection.workspace))
+    plan = plan_edit(_now(selection), asked[0])
     return carry_out(plan, Author.named(author).name, dry_run)
 
 

@@ -58,6 +58,7 @@ class Setup:
     presets: dict[str, dict[str, Any]]  # each as its TOML tables
     point_rules: list[str]  # under which there are no shapes to fit
     candidate_rules: list[str]  # under which `matched` means that an object has candidates
+    rotated_rules: list[str]  # which take no model's outputs
     assigners: list[AssignerView]
     augmentations: list[PartView]
     transforms: list[PartView]
@@ -91,6 +92,7 @@ def page_setup(default_preset: str) -> Setup:
         candidate_rules=[
             str(own.__struct_config__.tag) for own in ASSIGNERS if own.candidates_only
         ],
+        rotated_rules=[str(each.__struct_config__.tag) for each in ASSIGNERS if each.rotated],
         assigners=assigner_views(),
         augmentations=augmentation_views(),
         transforms=transform_views(),

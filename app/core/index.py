@@ -18,7 +18,7 @@ from ..geometry.masks import MaskReading, read_mask
 from ..geometry.rotated import outlines, sides_and_angles
 from .records import RecordStore, keypoints_of, segmentation_of
 from .segments import SegmentFiles
-from .splits import Rejection, Rows
+from .splits import IGNORED_REGIONS, Rejection, Rows
 
 _RECENT_MASKS = 2048
 
@@ -174,6 +174,17 @@ class Index:
         if self.origin:
             return self.origin.index.has_objects
         return self.pixels is None and self.items["category"].null_count == len(self.items)
+
+    @property
+    def has_no_labels(self) -> bool:
+        """Whether it is a folder of plain images, to which no edit has added an object."""
+        return self.format == "images" and not len(self.objects)
+
+    @cached_property
+    def region_categories(self) -> NDArray[np.bool_]:
+        """Which categories are no classes, but stand for ignored regions."""
+        name = IGNORED_REGIONS.get(self.format)
+        return np.array([own == name for own in self.category_names], np.bool_)
 
     @cached_property
     def source_splits(self) -> Rows:

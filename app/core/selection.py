@@ -241,8 +241,7 @@ def _conditions(context: Context, query: Query) -> Iterator[tuple[Field, Values,
 
 def about_predictions(workspace: Workspace, query: Query) -> Query:
     """Plain images have no objects, so let a query's categories be those of the predictions."""
-    is_plain = workspace.format == "images" and not len(workspace.index.objects)
-    if is_plain and workspace.predictions and query.outcomes is None:
+    if workspace.index.has_no_labels and workspace.predictions and query.outcomes is None:
         return query.replace({"outcome": ["false-positive"]})
     return query
 

@@ -16,6 +16,8 @@ Rows = NDArray[np.integer]  # mostly row numbers of a table
 RowMask = NDArray[np.bool_]  # a value for each row of a table
 
 MAX_SIDE = 1_000_000  # pixels, of an image as its record declares it
+# By format, the category of the regions in which no prediction of any class counts.
+IGNORED_REGIONS = {"kitti": "DontCare", "visdrone": "ignored region", "labelme": "__ignore__"}
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from .history import save_edit
 from .replay import Applied
 from .schema import CategoryKey, Edit, Step
 from .shapes import clip_box
+from .state import source_key
 from .targets import pack_targets
 
 _MAX_NAME = 200
@@ -203,7 +204,7 @@ class Plan:
     def _key(self, row: int) -> CategoryKey:
         if applied := self.workspace.attached(Applied):
             return applied.state.keys[applied.state.live_categories[row]]
-        return CategoryKey(self.index.category_names[row])
+        return source_key(self.index, self.index.category_names[row])
 
     def _new_key(self, name: str, like: int) -> CategoryKey:
         """A new category has the keypoints of the one it comes from, or those that all have."""

@@ -1,10 +1,10 @@
 """An edit as the page, a command or a program asks for it, and the plan that it comes to."""
 
 from functools import partial
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from ..checks.report import Depth, report_on
 from ..core.fields import TagField, field_of
@@ -40,6 +40,7 @@ class EditRequest(Struct, forbid_unknown_fields=True, omit_defaults=True):
     category: str | None = None  # the new label; or the one to rename or merge
     to: str | None = None  # a split; or a category's new name, or the one to merge into
     box: Box | None = None
+    corners: Annotated[list[float], Meta(min_length=8, max_length=8)] | None = None  # if rotated
     only_box: bool = False
     code: str | None = None
     finding: OneFinding | None = None
@@ -109,7 +110,8 @@ def plan_edit(selection: Selection, asked: EditRequest, progress: Progress = no_
     elif action == "move":
         plan.move(targets.items, given("to"))
     elif action == "box":
-        plan.set_boxes(_one(targets.objects, "object"), [given("box")], asked.only_box)
+        members = [{"corners": asked.corners}] if asked.corners else []
+        plan.set_boxes(_one(targets.objects, "object"), [given("box")], asked.only_box, members)
     elif action == "add":
         plan.add(_one(targets.items, "image"), [given("box")], given("category"))
     elif plan.index.has_objects:

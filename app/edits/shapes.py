@@ -10,7 +10,7 @@ from ..core.index import Index, corners_at
 from ..core.records import keypoints_of, segmentation_of
 from ..geometry.clipping import clip_polygon
 from ..geometry.masks import Mask, flat_numbers, polygons_of, read_mask, segmentation_area
-from ..geometry.rotated import areas_of, clip_corners, refitted
+from ..geometry.rotated import areas_of, clip_corners, resized
 from .schema import Box
 
 Size = tuple[int, int]  # an image's width and height
@@ -50,9 +50,11 @@ def measured(shape: Shape, size_wh: Size) -> Shape:
 
 
 def with_box(shape: Shape, box: Box) -> Shape:
-    """Change only the box. A rotated one is shifted and stretched to fit into this one."""
-    corners = shape.corners and refitted(np.reshape(shape.corners, (4, 2)), np.array(box))
-    return replace(shape, box=box, corners=None if corners is None else np.ravel(corners).tolist())
+    """Change only the box. A rotated one is fitted into this one, and keeps its angle."""
+    if not shape.corners:
+        return replace(shape, box=box)
+    corners = resized(np.reshape(shape.corners, (4, 2)), np.array(box)).round(2 * _DECIMALS)
+    return replace(shape, box=_box_around([corners]), corners=corners.ravel().tolist())
 
 
 def with_corners(shape: Shape, corners: list[float], size_wh: Size) -> Shape:

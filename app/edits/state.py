@@ -32,10 +32,15 @@ class Added(NamedTuple):
     category: int  # its first
 
 
+def source_key(source: Index, name: str) -> CategoryKey:
+    """Plain images have a model's classes only while it is attached, so an edit makes its own."""
+    return CategoryKey(name, "model") if source.format == "images" else CategoryKey(name)
+
+
 class State:
     def __init__(self, source: Index) -> None:
         self.source = source
-        self.keys = list(map(CategoryKey, source.category_names))
+        self.keys = [source_key(source, name) for name in source.category_names]
         self.names = list(source.category_names)
         self.merged_into = list(range(len(self.names)))  # itself, another, or `GONE`
         self.split_names = list(source.split_names)

@@ -30,6 +30,7 @@ from .protocols import Protocol, keypoint_protocol, protocol_of
 MIN_IOU = 0.1
 DEFAULT_IOU = 0.5
 COCO_IOUS = np.linspace(0.5, 0.95, 10)
+_IN_REGION = 0.5  # of a prediction's area, as in VisDrone's toolkit
 _MAX_IOU = 1 - 1e-10  # COCOeval caps its threshold at this
 _PAIRS_AT_ONCE = 1 << 22
 _NO_MASK = Mask(1, 1, "1")  # it is empty, and so overlaps nothing
@@ -68,6 +69,20 @@ class Overlaps:
         categories = self.index.object_categories[self.object_rows]
         self.same_category = predictions.categories[self.prediction_rows] == categories
         self.nbytes += 17 * len(self.ious) + 16 * len(predictions)
+        if not self._poses and self.index.region_categories.any():
+            self._ignore_regions(self.index.region_categories[categories])
+
+    def _ignore_regions(self, is_region: RowMask) -> None:
+        """Let no prediction of any class be false that lies mostly in an ignored region."""
+        inside = np.zeros(len(self.predictions), np.bool_)
+        inside[self.prediction_rows[is_region & (self.ious >= _IN_REGION)]] = True
+        own, official = self.protocol, self.protocol.official
+        self.protocol = replace(
+            own,
+            summary=f"{own.summary} A prediction that lies half in an ignored region is not false.",
+            never_false=inside,
+            official=official and replace(official, never_false=inside),
+        )
 
     def _use_masks(self, progress: Progress) -> None:
         predictions = self.predictions
@@ -100,6 +115,11 @@ class Overlaps:
         self.protocol = keypoint_protocol(self.predictions, poses.has_points)
         self.findings += poses.findings
         self.nbytes += poses.nbytes
+
+    @property
+    def is_rotated(self) -> bool:
+        """Whether rotated boxes are compared."""
+        return self._predicted.ndim == 3
 
     @cached_property
     def score_ranks(self) -> Rows:
@@ -207,6 +227,10 @@ class Overlaps:
         true, ignored = self.match(protocol, self.candidates(protocol), iou, wanted)
         settle(true, codes.TRUE_POSITIVE)
         settle(ignored, codes.IGNORED)
+        in_region = self.index.region_categories[self.index.object_categories[self.object_rows]]
+        settle(
+            np.flatnonzero(in_region & protocol.never_false[self.prediction_rows]), codes.IGNORED
+        )
         outcomes[protocol.never_false & (outcomes == codes.BACKGROUND)] = codes.IGNORED
         same, close = self.same_category, self.ious >= min(iou, _MAX_IOU)
         single = ~self.index.crowd[self.object_rows]

@@ -164,6 +164,11 @@ class EvaluationScope:
     def __init__(
         self, workspace: Workspace, query: Query, progress: Progress, within: RowMask | bool = True
     ) -> None:
+        if workspace.index.has_no_labels:
+            raise QueryError(
+                f"{workspace.name} has no labels, so no prediction is right or wrong. To make the "
+                "predictions its labels, use `anchorscope edit --accept --where score=0.25`."
+            )
         self.context = context = Context(workspace, query.settings, progress)
         self.overlaps, self.matches = overlaps_of(context), matches_of(context)
         index, predictions = workspace.index, self.matches.predictions

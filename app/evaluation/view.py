@@ -137,6 +137,8 @@ def outcome_table(matches: Matches, rows: Rows) -> pa.Table:
         "object_id": index.objects["id"].take(pa.array(objects, mask=objects < 0)),
         "iou": pa.array(matches.ious[rows], mask=objects < 0),
     }
+    if index.has_no_labels:
+        columns["outcome"] = pa.nulls(len(rows), pa.string())
     if own.corners is not None:
         columns["corners"] = corners_column(own.corners[rows])
     return pa.table(columns)

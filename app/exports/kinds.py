@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from ..core.kept_objects import keeping
-from ..core.selection import Selection
+from ..core.selection import Selection, about_predictions, select
 from ..errors import NotFoundError, OutputError, suggest
 from ..progress import Progress
 from .files import check_folder, check_target, new_folder, write_files
@@ -75,6 +75,10 @@ def _prepare(
                 f"{place}the option {option} is for {others}. Leave it out, or export such a file."
             )
     selection = _exported(selection, kind, options)
+    if kind in ("csv", "parquet", "png") and options.mode != "images":
+        query = about_predictions(selection.workspace, selection.query)
+        if query is not selection.query:
+            selection = select(selection.workspace, query, progress, selection)
     options = replace(options, audited=options.audited or selection.query.needs_recipe)
     return _ALL_KINDS[kind].prepare(selection, options, progress)
 
@@ -112,7 +116,12 @@ def export_to(
                 "or delete it first."
             )
     known = len(notes := list(export.notes))
-    if selection.query.has_false_positives and kind in SUBSETS:
+    if selection.index.has_no_labels and kind in SUBSETS:
+        notes.append(
+            "These images have no labels. To export a model's predictions as labels, accept them "
+            "in an edit, and export the edited dataset."
+        )
+    elif selection.query.has_false_positives and kind in SUBSETS:
         notes.append(
             "This has the images of the false positives, with their ground truth. "
             "For the predictions themselves, export a .csv, .parquet or .png."

@@ -57,6 +57,7 @@ class _Painter:
 
     def __init__(self, selection: Selection, options: Options) -> None:
         self._selection, self._index, self._options = selection, selection.index, options
+        self._false_noun = "prediction" if self._index.has_no_labels else "false positive"
         self._recipe = Recipes.of(selection.workspace).recipe
         self._layers = _SHEET_LAYERS if options.layers is None else options.layers  # of a sheet
         self._is_audited = options.audited and self._index.has_objects
@@ -122,7 +123,7 @@ class _Painter:
         if self._index.has_objects and not selection.query.only_false_positives:
             parts.append(counted(int(selection.object_mask.sum()), "object"))
         if selection.query.has_false_positives:
-            parts.append(counted(len(selection.false_positives), "false positive"))
+            parts.append(counted(len(selection.false_positives), self._false_noun))
         parts += filter_text(selection.query).replace(",", ", ").split("&")
         if self._is_audited or ANCHOR_LAYERS.intersection(self._layers):
             changed = recipe.preset and differences(recipe, preset(recipe.preset))
@@ -132,7 +133,7 @@ class _Painter:
     def _key(self, objects: Rows) -> list[tuple[str, str]]:
         """Name the colours that are drawn. The commonest of the objects' categories comes first."""
         index, red = self._index, colours.OUTCOMES["false-positive"]
-        key = [("false positive", red)] if len(self._false_positives) else []
+        key = [(self._false_noun, red)] if len(self._false_positives) else []
         key += [
             (f"{kind} anchor", own) for kind, own in colours.ANCHORS.items() if kind in self._layers
         ]
@@ -174,7 +175,7 @@ class _Painter:
         elif len(rows) < count:
             detail = f"{len(rows):,} of {detail}"
         if false := len(render.false_positives):
-            detail = f"{detail}, " * bool(rows) + counted(false, "false positive")
+            detail = f"{detail}, " * bool(rows) + counted(false, self._false_noun)
         name = ImageName(index.items["file_name"][item].as_py(), None).path.name
         return cell(name or index.item_id(item), detail)
 
@@ -197,7 +198,8 @@ class _Painter:
         item = int(matches.predictions.items[row])
         window = window_around(self._index, item, matches.predictions.boxes_xywh[row])
         render = RenderOptions(only=set(), false_positives=[(corners, "")])
-        return self._cell(item, window, render, caption, OUTCOMES[matches.outcomes[row]])
+        outcome = "" if self._index.has_no_labels else OUTCOMES[matches.outcomes[row]]
+        return self._cell(item, window, render, caption, outcome)
 
     def _cell(self, item: int, window: Window, render: RenderOptions, *captions: str) -> Cell:
         render = replace(render, layers=self._layers, opacity=_MASK_OPACITY)

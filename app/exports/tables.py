@@ -132,7 +132,7 @@ def _predictions(selection: Selection) -> _Columns:
     listed = _take(outcome_table(matches, rows), np.r_[: len(rows), np.full(len(missed), -1)])
     return {
         "id": listed["id"],
-        "outcome": listed["outcome"].fill_null("missed"),
+        "outcome": listed["outcome"].fill_null(None if index.has_no_labels else "missed"),
         "score": listed["score"] if own.has_scores else pa.nulls(len(listed), pa.float64()),
         **_boxes(index, items, categories, boxes_xywh),
         **(_corners(np.vstack([own.outlines(rows), index.outlines(missed)])) if rotated else {}),
@@ -175,7 +175,8 @@ def _images(selection: Selection, audited: bool) -> _Columns:
     owners = index.object_items[selection.object_mask]
     counted = {"selected_objects": owners}  # the image of each thing that a column counts
     if selection.query.has_false_positives:
-        counted["false_positives"] = selection.matches.predictions.items[selection.false_positives]
+        name = "predictions" if selection.index.has_no_labels else "false_positives"
+        counted[name] = selection.matches.predictions.items[selection.false_positives]
     if audited:
         verdicts = audit_of(selection.workspace).outcomes.verdicts[selection.object_mask]
         counted |= {str(name): owners[verdicts == code] for code, name in enumerate(VERDICTS)}

@@ -59,6 +59,7 @@ _LABEL_STUDIO = (
     rb'"(?:from_name|completed_by|file_upload|original_width|lead_time)"\s*:'
     rb'|"\\?/data\\?/(?:upload|local-files)|"id"\s*:\s*\d+,\s*"\w+"\s*:\s*\[\s*\{\s*"(?:points|format)"'
 )
+_ONE_TASK = rb'"result"\s*:\s*\[.*"(?:from_name|original_width|completed_by|was_cancelled)"\s*:'
 
 FORMATS = (  # in the order in which they are tried
     Format("classification.idx", early=True),
@@ -101,7 +102,7 @@ FORMATS = (  # in the order in which they are tried
     Format(
         "labelling_tools.label_studio",
         (".json",),
-        {".json": _LIST + b"(?:%b)" % _LABEL_STUDIO},
+        {".json": b"%b(?:%b)|%b(?:%b)" % (_LIST, _LABEL_STUDIO, _OBJECT[4:], _ONE_TASK)},
         called="label-studio",
     ),
     *(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.source import Source
-from ..core.splits import Category, Finding
+from ..core.splits import IGNORED_REGIONS, Category, Finding
 from .registry import format_named
 from .sidecar_labels.folders import Tree
 from .sidecar_labels.label_files import LabelFiles
@@ -33,7 +33,6 @@ class Layout(NamedTuple):
     optional: int = 0  # of the last columns
     separator: str | None = None  # white space, by default
     classes: tuple[str, ...] = ()  # by their number, if the lines have numbers
-    region: str = ""  # the class of the regions in which nothing counts
     ignored: tuple[str, ...] = ()  # a column, and its values for objects that do not count
     headers: tuple[str, ...] = ()  # the keys of lines like `gsd:0.146`, which are about the image
 
@@ -44,7 +43,6 @@ LAYOUTS = (
         "class truncated occluded alpha _ _ _ _ height_3d width_3d length_3d x_3d y_3d z_3d "
         "rotation_y score",
         optional=1,
-        region="DontCare",
     ),
     Layout(
         "visdrone",
@@ -55,7 +53,6 @@ LAYOUTS = (
             *("ignored region", "pedestrian", "people", "bicycle", "car", "van", "truck"),
             *("tricycle", "awning-tricycle", "bus", "motor", "others"),
         ),
-        region="ignored region",
         ignored=("score", "0"),
     ),
     Layout(
@@ -119,7 +116,7 @@ def _labels(layout: Layout, lines: list[tuple[int, str]], _: Size) -> Iterator[L
         if layout.classes:
             is_known = number(written) in range(len(layout.classes))
             name = layout.classes[int(number(written))] if is_known else f"unknown category {name}"
-        is_region = name == layout.region
+        is_region = name == IGNORED_REGIONS.get(layout.name)
         label = Label.named(name, {"line": text}, None if is_region else row)
         if layout.classes and not is_known:
             fault = f"The classes are 0 to {len(layout.classes) - 1}, not {written[:40]}."

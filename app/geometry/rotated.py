@@ -83,6 +83,17 @@ def refitted(corners: Doubles, boxes_xywh: Doubles) -> Doubles:
     return np.asarray(new[..., :2] + shares * new[..., 2:])
 
 
+def resized(corners: Doubles, box_xywh: Doubles) -> Doubles:
+    """Stretch one rotated box along its own sides, until it just fits in an upright one."""
+    radians, size_wh = to_xywhr(corners[None])[0, 4], box_xywh[2:]
+    cos, sin = np.cos(radians), np.sin(radians)
+    axes = np.array([(cos, sin), (-sin, cos)])
+    factors = np.hypot(*(axes * size_wh / np.ptp(corners, axis=0).clip(1e-9)).T)
+    own = corners @ axes.T * factors @ axes
+    own *= (size_wh / np.ptp(own, axis=0).clip(1e-9)).min()
+    return np.asarray(own - own.min(axis=0) + box_xywh[:2] + (size_wh - np.ptp(own, axis=0)) / 2)
+
+
 def rectangles_in(boxes_xyxy: NDArray[Any], corners: Doubles | None) -> Doubles:
     """Return `smallest_rectangles` of objects whose upright boxes were since moved to these."""
     start, end = np.split(boxes_xyxy.astype(np.float64), 2, axis=1)

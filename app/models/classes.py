@@ -77,11 +77,6 @@ def join_classes(index: Index, detector: Detector, convention: str | None) -> Cl
     if index.format == "images" and index.category_names == own_names(detector):
         columns = np.arange(len(index.categories))
         return ClassMap(columns, len(columns), "The categories are the model's classes.", [])
-    if index.format == "images" and not index.category_names:
-        raise ModelError(
-            f"{detector.name}: these images have no labels, so the model's classes become the "
-            "categories as they are opened. Start again, and give it with --model."
-        )
     if names is index.category_names:
         return ClassMap(np.arange(len(names)), len(names), "Classes are the categories.", [])
     if names and all(map(_PLACEHOLDER.fullmatch, names)) and -1 in _by_name(index, names):
@@ -101,7 +96,8 @@ def join_classes(index: Index, detector: Detector, convention: str | None) -> Cl
             "how it numbers them, with --classes from-0, ids or another convention."
         )
     warnings = []
-    if lacking := [index.category_names[row] for row in np.flatnonzero(columns < 0)]:
+    unknown = np.flatnonzero((columns < 0) & ~index.region_categories)
+    if lacking := [index.category_names[row] for row in unknown]:
         warnings.append(
             f"It has no class for {some_of(lacking)}, so it misses all such objects. They are "
             "assigned as the class that it predicts there."
@@ -151,6 +147,8 @@ def _by_count(index: Index, count: int | None, given: str | None) -> tuple[str |
         columns = _by_number(index, convention, None)
         # RF-DETR has a class more than the highest ID needs.
         spare = (count or columns.max() + 1) - columns.max() - 1
-        if columns.min() >= 0 and 0 <= spare <= (convention == "ids"):
+        if columns[~index.region_categories].min(initial=0) >= 0 and 0 <= spare <= (
+            convention == "ids"
+        ):
             return convention, columns
     return None, columns

@@ -3,13 +3,14 @@
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from ..errors import NotFoundError
+from ..errors import ModelError, NotFoundError
 from ..evaluation.results.store import Store
 from ..progress import Progress
 from ..workspace import Workspace
+from .classes import own_names
 from .classifiers.running import JoinedClassifier
 from .detectors import load_onnx
-from .joining import AnyModel, JoinedModel, all_models_of, attach
+from .joining import AnyModel, JoinedModel, all_models_of, attach, with_classes
 from .onnx_files import refuse_checkpoint
 
 MODELS = Store("models", "--model", most=4, share=1 / 4)
@@ -23,7 +24,8 @@ def draft_file(workspace: Workspace, name: str) -> AbstractContextManager[Path]:
 
 def _load(workspace: Workspace, file: Path, classes: str | None) -> AnyModel:
     if workspace.index.has_objects:
-        return JoinedModel.of(workspace, load_onnx(file, file.name), classes)
+        detector = load_onnx(file, file.name)
+        return JoinedModel.of(with_classes(workspace.unedited, [detector]), detector, classes)
     return JoinedClassifier.of(workspace, file, classes, file.name)
 
 
@@ -55,4 +57,18 @@ def with_dropped_models(workspace: Workspace, key: str | None, versus: str | Non
     models = [find(key)] if key else own[-1:]
     if versus and not models:
         raise NotFoundError("versus_model needs a model to be compared with. Give one as model.")
-    return attach(workspace, [find(versus), *models] if versus else models)
+    models = [find(versus), *models] if versus else models
+    return attach(_with_their_classes(workspace, models), models)
+
+
+def _with_their_classes(workspace: Workspace, models: list[AnyModel]) -> Workspace:
+    """Plain images take their categories from the detectors."""
+    detectors = [each.detector for each in models if isinstance(each, JoinedModel)]
+    if workspace.format != "images" or not detectors:
+        return workspace
+    source, names = workspace.unedited, own_names(detectors[-1])
+    if own_names(detectors[0]) != names:
+        raise ModelError("The two models have different classes. Show one at a time.")
+    if source.index.category_names == names:
+        return workspace
+    return source.cache.get(("classes", *names), lambda _: with_classes(source, detectors))

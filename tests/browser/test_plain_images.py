@@ -30,3 +30,14 @@ def test_a_detectors_predictions_are_shown_and_not_scored(shots, show, tmp_path)
     expect(page.locator("#predictions")).to_contain_text("Scores need labels", timeout=30_000)
     page.goto(f"{page.url.partition('?')[0]}?item=1")
     expect(page.locator("#viewer")).to_contain_text("cat 0.")
+
+
+def test_a_dropped_detectors_predictions_become_labels(shots, show, tmp_path):
+    tab = show(anchorscope.open(shots), "item=1&recipe=ultralytics-yolo11")
+    tab.page.locator(".model-line input[type=file]").last.set_input_files(yolo(tmp_path / "a.onnx"))
+    expect(tab.page.locator(".pass.done")).to_be_attached(timeout=30_000)
+    tab.page.reload()
+    tab.page.locator("#viewer").get_by_text("cat 0.").first.click()
+    tab.click("Add as cat")
+    expect(tab.page.get_by_role("list", name="Objects")).to_contain_text("cat")
+    assert anchorscope.open(shots, edited=True).objects["category"].to_pylist() == ["cat"]

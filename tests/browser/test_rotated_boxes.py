@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -30,3 +31,19 @@ def test_training_samples_are_plainly_not_offered(show, tmp_path):
     tab.page.get_by_text("Training samples").click()
 
     expect(tab.page.get_by_text("not simulated for rotated boxes").first).to_be_visible()
+
+
+@pytest.mark.usefixtures("own_home")
+def test_a_handle_lengthens_a_rotated_box_along_its_own_side(show, tmp_path):
+    tab = show(yolo(tmp_path / "set", SHIP), "item=val/a&object=val/a/0&zoom=3&x=100&y=50")
+    expect(tab.page.locator(".model-line").last).to_have_text("Candidates only.")
+    tab.click("Edit box")
+    tab.point(97, 54)
+    tab.page.mouse.down()
+    tab.point(110, 70)  # 20 along the ship, and 5 across it
+    tab.page.mouse.up()
+    tab.click("Save")
+    expect(tab.page.locator(".box-tool")).to_be_hidden()
+
+    [corners] = anchorscope.open(tmp_path / "set", edited=True).objects["corners"].to_pylist()
+    np.testing.assert_allclose(corners, [60, 20, 116, 62, 110, 70, 54, 28], atol=0.5)

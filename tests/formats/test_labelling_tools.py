@@ -472,3 +472,20 @@ def test_values_of_the_wrong_type_never_crash(tmp_path, document):
             assert len(opened(tmp_path / str(attempt), files)) == 1
         except anchorscope.DatasetError as error:
             assert str(error).startswith(str(tmp_path))  # noqa: PT017
+
+
+@pytest.mark.parametrize("suffix", ["", ".json"])
+@pytest.mark.parametrize("of_tasks", [False, True])
+def test_label_studios_target_storage(tmp_path, suffix, of_tasks):
+    def stored(id, name, x):
+        value = {"x": x, "y": 10, "width": 30, "height": 40, "rectanglelabels": ["cat"]}
+        annotation = {"result": [{"id": "r", "value": value, "from_name": "label"}]}
+        task = {"id": id, "data": {"image": f"s3://bucket/{name}.jpg"}}
+        return task | {"annotations": [annotation]} if of_tasks else annotation | {"task": task}
+
+    files = {"2": stored(1, "a", 50), "10": stored(1, "a", 10), "3": stored(2, "b", 20), "40": "{"}
+    files = {f"annotations/{name}{suffix}": own for name, own in files.items()}
+    data = opened(tmp_path, files | {"images/a.jpg": None, "images/b.jpg": None})
+    assert data.format == "label-studio"
+    assert boxes(data) == [("cat", [20, 10, 60, 40]), ("cat", [40, 10, 60, 40])]
+    assert {code for code, *_ in places(data)} == {"several-annotations", "unreadable-file"}

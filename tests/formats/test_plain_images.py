@@ -1,5 +1,6 @@
 import pickle
 
+import pyarrow.csv
 import pytest
 from PIL import Image
 
@@ -73,3 +74,31 @@ def test_a_detector_brings_its_own_classes(tmp_path):
     write_files(tmp_path / "shots", {"2.jpg": Image.new("RGB", (SIDE, SIDE), "black")})
     both = with_predictions(anchorscope.open(tmp_path / "shots", model=model).workspace)
     assert [len(select(both, Query.parse(q)).items) for q in ("", "category=cat")] == [2, 1]
+
+
+@pytest.fixture
+def predicted(tmp_path):
+    write_files(tmp_path / "shots", {"1.jpg": Image.new("RGB", (SIDE, SIDE), "white")})
+    return anchorscope.open(tmp_path / "shots", model=yolo(tmp_path / "best.onnx"))
+
+
+def test_predictions_are_listed_and_not_judged(predicted, tmp_path):
+    with pytest.raises(anchorscope.QueryError, match="has no labels"):
+        anchorscope.evaluate(predicted)
+    [file] = anchorscope.export(predicted, tmp_path / "all.csv")
+    table = pyarrow.csv.read_csv(file)
+    assert {*table["category"].to_pylist()} == {"cat", "dog"}
+    assert table["outcome"].null_count == len(table)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # the notes of exports
+def test_accepted_predictions_stay_without_the_model(predicted, tmp_path):
+    wanted = anchorscope.outcomes(predicted)["category"].to_pylist()
+    anchorscope.edit(predicted, accept=True)
+    again = anchorscope.open(tmp_path / "shots", model=tmp_path / "best.onnx", edited=True)
+    anchorscope.edit(again, rename=("dog", "wolf"))
+    alone = anchorscope.open(tmp_path / "shots", edited=True)
+    anchorscope.export(alone, tmp_path / "out", format="yolo")
+    for each in alone, anchorscope.open(tmp_path / "out"):
+        names = sorted(each.objects["category"].to_pylist())
+        assert names == sorted(name.replace("dog", "wolf") for name in wanted)

@@ -1,5 +1,7 @@
 """KITTI, VisDrone, DOTA and the Open Images toolkit. Images are 200×100."""
 
+import json
+
 import pytest
 
 import anchorscope
@@ -96,3 +98,63 @@ def test_a_table_among_class_folders_is_not_a_label_file(tmp_path):
     own = {"a.jpg": None, "boxes.txt": "a 1 2 3 4"}
     files = {f"train/{kind}/{name}": own[name] for kind in ("cat", "dog") for name in own}
     assert anchorscope.open(write(tmp_path, files)).format == "folders"
+
+
+REGIONS = {
+    "kitti": ("Car", "label_2", CAR + DONT_CARE + "Van" + CAR[3:].replace("10 80 50", "60 80 90")),
+    "visdrone": ("car", "annotations", "20,10,60,40,1,4,0,0\n100,0,50,20,0,0,0,0"),
+}
+
+
+def with_region(root, format):
+    _, folder, lines = REGIONS[format]
+    return write(root / "set", {"images/a.jpg": None, f"{folder}/a.txt": lines})
+
+
+@pytest.mark.parametrize("format", REGIONS)
+def test_no_prediction_in_an_ignored_region_is_false(tmp_path, format):
+    # Of the first three, all, 60% and 40% lie in the region.
+    boxes = [110, 5, 10, 10], [144, 5, 10, 10], [146, 5, 10, 10], [20, 10, 60, 40]
+    rows = [
+        {"image_id": "a", "category_name": REGIONS[format][0], "bbox": box, "score": 0.99 - k / 100}
+        for k, box in enumerate(boxes)
+    ]
+    write(tmp_path, {"run.json": json.dumps(rows)})
+    data = anchorscope.open(with_region(tmp_path, format), predictions=tmp_path / "run.json")
+    outcomes = anchorscope.outcomes(data)["outcome"].to_pylist()
+    assert outcomes == ["ignored", "ignored", "background", "true-positive"]
+    [car] = (c for c in anchorscope.evaluate(data).categories if c.name == REGIONS[format][0])
+    assert car.ap == pytest.approx(0.5)
+
+    # A missing label needs a model that is right elsewhere.
+    _, folder, lines = REGIONS[format]
+    rows[2]["bbox"] = [170, 5, 10, 10]
+    for stem in "bcdefgh":
+        write(tmp_path / "set", {f"images/{stem}.jpg": None, f"{folder}/{stem}.txt": lines})
+        rows.append(rows[3] | {"image_id": stem})
+    write(tmp_path, {"run.json": json.dumps(rows)})
+    data = anchorscope.open(tmp_path / "set", predictions=tmp_path / "run.json")
+    issues = anchorscope.label_issues(data).to_pylist()
+    assert [each["bbox"] for each in issues if each["kind"] == "missing-label"] == [
+        [170, 5, 10, 10]
+    ]
+
+
+@pytest.mark.parametrize("target", ["coco", "yolo", "voc"])
+@pytest.mark.parametrize(("format", "classes"), [("kitti", 2), ("visdrone", 10)])
+def test_ignored_regions_are_no_class_of_an_export(tmp_path, format, classes, target):
+    data = anchorscope.open(with_region(tmp_path, format))
+    with pytest.warns(UserWarning, match=".") as notes:
+        anchorscope.export(data, tmp_path / "out", format=target)
+    assert any("a class: 1 ignored region." in str(each.message) for each in notes)
+    out = anchorscope.open(tmp_path / "out")
+    assert len(out.objects) == len(data.objects) - 1
+    assert {"DontCare", "ignored region"}.isdisjoint(out.index.category_names)
+    assert len(out.categories) == classes or target == "voc"  # which lists only those in use
+
+
+def test_class_indices_pass_over_dont_care_as_the_export_does(tmp_path):
+    write(tmp_path, {"run/a.txt": "1 0.25 0.75 0.3 0.3 0.9"})
+    root = with_region(tmp_path, "kitti")
+    data = anchorscope.open(root, predictions=tmp_path / "run", classes="from-0")
+    assert anchorscope.outcomes(data)["category"].to_pylist() == ["Van"]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ...core.splits import RowMask, Rows
 from ...geometry.boxes import to_corners
 from ...geometry.iou import box_iou, overlap
+from ...geometry.rotated import rotated_iou, sides_and_angles
 from ..matching import Overlaps
 from .suspects import (
     BAD_BOX,
@@ -90,7 +91,9 @@ def by_detector(overlaps: Overlaps) -> tuple[Suspects, RowMask]:
     )
 
     seen = of_objects(np.where(same, _ramp(ious, 0.1, 0.3), close * free[rows] ** 0.25))
-    recalls = _chances(seen > 0.5, judged, [_log_sides(index.boxes_xywh)], [0.0])
+    recalls = _chances(
+        seen > 0.5, judged, [_log_sides(index.sides_wh(np.arange(len(judged))))], [0.0]
+    )
     # Where the model misses other objects too, the image is hard for it.
     missed = np.bincount(index.object_items, judged * (1 - seen))[index.object_items]
     ease = 1 - (missed - (1 - seen)) / (index.object_counts[index.object_items] + 3)
@@ -118,9 +121,9 @@ def _greatest(values: Floats, rows: Rows, count: int) -> Floats:
     return greatest
 
 
-def _log_sides(boxes_xywh: Floats) -> Floats:
+def _log_sides(sides_wh: Floats) -> Floats:
     """Return each box's size in doublings from 32 px."""
-    return np.asarray(np.log2(np.nan_to_num(boxes_xywh[:, 2:]).clip(1, 1e6) / 32).mean(axis=1))
+    return np.asarray(np.log2(np.nan_to_num(sides_wh).clip(1, 1e6) / 32).mean(axis=1))
 
 
 def _trust(overlaps: Overlaps, same: RowMask) -> Floats:
@@ -133,7 +136,10 @@ def _trust(overlaps: Overlaps, same: RowMask) -> Floats:
     counted[rows[overlaps.protocol.ignored_objects[objects]]] = False
     low, high = run.scores.min(initial=0), run.scores.max(initial=1)  # some are not from 0 to 1
     scores = ((run.scores - low) / (high - low)).clip(1e-3, 1 - 1e-3)
-    features = [np.log(scores / (1 - scores)), _log_sides(run.boxes_xywh)]
+    sides_wh = run.boxes_xywh[:, 2:]
+    if overlaps.is_rotated:
+        sides_wh = sides_and_angles(run.outlines(np.arange(len(run))))[:, :2]
+    features = [np.log(scores / (1 - scores)), _log_sides(sides_wh)]
     return _chances(right, counted, features, [1.0, 0.0])
 
 
@@ -160,6 +166,10 @@ def _sigmoid(values: Floats) -> Floats:
 
 def _share_inside(overlaps: Overlaps) -> Floats:
     """Return for each pair how much of the smaller box lies in the other."""
+    if overlaps.is_rotated:
+        one = overlaps.predictions.outlines(overlaps.prediction_rows)
+        other = overlaps.index.outlines(overlaps.object_rows)
+        return np.maximum(rotated_iou(one, other, True), rotated_iou(other, one, True))
     one = to_corners(overlaps.predictions.boxes_xywh[overlaps.prediction_rows])
     other = to_corners(overlaps.index.boxes_xywh[overlaps.object_rows])
     shared = overlap(one[:, :2], one[:, 2:], other[:, :2], other[:, 2:], "continuous").prod(axis=1)
@@ -169,10 +179,11 @@ def _share_inside(overlaps: Overlaps) -> Floats:
 
 def _once_each(overlaps: Overlaps, missing: Suspects) -> Suspects:
     """Keep the likeliest of the missing labels that lie on each other."""
-    corners = to_corners(overlaps.predictions.boxes_xywh[missing["prediction"]])
+    run, rows = overlaps.predictions, missing["prediction"]
+    corners = run.outlines(rows) if overlaps.is_rotated else to_corners(run.boxes_xywh[rows])
     order = np.argsort(missing["item"], kind="stable")
     kept = []
     for own in np.split(order, np.flatnonzero(np.diff(missing["item"][order])) + 1):
-        ious = box_iou(corners[own, None], corners[own])
+        ious = (rotated_iou if overlaps.is_rotated else box_iou)(corners[own, None], corners[own])
         kept.append(own[~np.tril(ious > _SAME_PLACE, -1).any(axis=1)])
     return missing[np.concatenate(kept)]

@@ -232,7 +232,9 @@ def numberings(index: Index) -> dict[str, Sequence[object]]:
     numbers = [int(own) if re.fullmatch(r"-?[0-9]{1,18}", own) else None for own in ids]
     # A YOLO dataset's IDs are its class indices, even where it uses only some.
     listed = by_id = numbers if index.format == "yolo" else list(range(len(ids)))
-    if index.format != "yolo" and None not in numbers:
+    if (regions := index.region_categories).any():  # which no model and no export numbers
+        listed = by_id = np.where(regions, np.array(None), np.cumsum(~regions) - 1).tolist()
+    elif index.format != "yolo" and None not in numbers:
         by_id = np.argsort(np.argsort(np.array(numbers), kind="stable")).tolist()
     if index.categories["class_index"].null_count < len(ids):  # VOC's own list; IDs are names
         listed = index.categories["class_index"].to_pylist()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import count, islice
+from itertools import compress, count, islice
 from typing import Any
 
 import msgspec
@@ -98,6 +98,7 @@ class _Document:
         self.fields: Record = {"info": {}, "licenses": []} | joined_fields(self.headers)
         self.fields.pop("by_split", None)
         self.categories = list(self._categories())
+        self.classes = [*compress(self.categories, ~job.index.region_categories)]
         self.licences = self._licences()
         self.fields.pop("categories", None)
 
@@ -156,7 +157,7 @@ class _Document:
         ]
 
     def instances(self, others: Mapping[str, Any]) -> Iterator[bytes]:
-        return self.text({"categories": self.categories, **others}, self._annotations())
+        return self.text({"categories": self.classes, **others}, self._annotations())
 
     def text(self, fields: Mapping[str, Any], annotations: Iterator[Record]) -> Iterator[bytes]:
         yield self._without_paths(json.dumps(self.fields | dict(fields)).encode())[:-1]

@@ -1,9 +1,10 @@
 """Label Studio's JSON and JSON-MIN. Their coordinates are percentages of the image's sides."""
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import cycle
 from math import radians
@@ -20,9 +21,11 @@ from ...errors import DatasetError
 from ...geometry.masks import MAX_PIXELS
 from ...storage.decoding import IMAGE_SUFFIXES
 from ..registry import format_named
+from ..sidecar_labels.folders import Tree
 from ..sidecar_labels.labels import Label, Size, join_groups, number, text_of, turned
 from ..sidecar_labels.named_images import find_files, named_images_source, path_in
 from ..sidecar_labels.reader import LabelledImage, left_out
+from ..text import plain_head
 from .values import as_dict, as_list, decoded, flat, read_document
 
 LOOKS_FOR = "Label Studio's JSON or JSON-MIN"
@@ -33,6 +36,7 @@ _SIDES = ("original_width", "original_height")
 _ANSWERS = ("choices", "text", "rating", "number", "taxonomy", "datetime")
 _BOOKKEEPING = re.compile(r"id|annotat(or|ion_id)|(crea|upda)ted_at|lead_time|agreement|state")
 _CHOICE = re.compile(r"choices?|class|label|category", re.I)  # usual names of that control
+_Part = LabelledImage | Finding
 
 
 @dataclass
@@ -45,15 +49,68 @@ class _Task:
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
-    """Return the source for an export, or for a folder with one for each split."""
-    tree, files = find_files(path, images, (".json",), format_named("label-studio").is_signed)
-    return named_images_source("label-studio", path, tree, files, _parse)
+    """Return the source for an export, a folder with one for each split, or a target storage."""
+    tree, files = find_files(path, images, (".json",), _is_signed)
+    if exports := [file for file in files if not _is_one_task(file)]:
+        return named_images_source("label-studio", path, tree, exports, _parse)
+    # A storage has a file for each task or annotation. Its name is an ID, perhaps with no suffix.
+    for folder in () if files else tree.folders:
+        named = (folder / name for name in tree.listed(folder)[1] if name.isdecimal())
+        firsts = [file for file in named if file.is_relative_to(path)][:1]
+        files += [file for file in firsts if file.is_file() and _is_one_task(file)]
+    stored = {file.parent: _stored_in(tree, file.parent) for file in files}
+    firsts = [own[0] for own in stored.values() if own]
+    parse = partial(_parse_stored, stored)
+    source = named_images_source("label-studio", path, tree, firsts, parse)
+    return source and replace(source, files=[own for f in source.files for own in stored[f.parent]])
 
 
-def _parse(file: Path) -> Iterator[LabelledImage | Finding]:
+def _is_signed(file: Path | str, head: bytes) -> bool:
+    return format_named("label-studio").is_signed(f"{file}.json", head)
+
+
+def _is_one_task(file: Path) -> bool:
+    head = plain_head(file)
+    return _is_signed(file, head) and b"[" not in head.partition(b"{")[0]
+
+
+def _stored_in(tree: Tree, folder: Path) -> list[Path]:
+    """List a storage's files, the oldest first."""
+    names = sorted(tree.listed(folder)[1], key=lambda name: (len(name), name))
+    return [
+        folder / name
+        for name in names
+        if name.removesuffix(".json").isdecimal()
+        or (name.endswith(".json") and _is_one_task(folder / name))
+    ]
+
+
+def _parse_stored(stored: dict[Path, list[Path]], first: Path) -> Iterator[_Part]:
+    """Read the files of a folder as the export that would hold them."""
+    tasks: dict[object, dict[str, Any]] = {}
+    for file in stored[first.parent]:
+        try:
+            record = read_document(file, dict[str, Any], "a task or an annotation")
+        except DatasetError as error:
+            message = str(error).removeprefix(f"{file.parent}{os.sep}")
+            yield Finding("unreadable-file", "error", message)
+            continue
+        if task := as_dict(record.pop("task", None)):
+            own = tasks.setdefault(text_of(task.get("id")) or file, task | {"annotations": []})
+            own["annotations"].append(record)
+        else:
+            tasks[file] = record
+    yield from _images(first, [msgspec.Raw(msgspec.json.encode(own)) for own in tasks.values()])
+
+
+def _parse(file: Path) -> Iterator[_Part]:
+    return _images(file, read_document(file, list[msgspec.Raw], "a list of tasks"))
+
+
+def _images(file: Path, tasks: list[msgspec.Raw]) -> Iterator[_Part]:
     images: dict[object, LabelledImage] = {}
     faults, repeated = [], set()
-    for place, raw in enumerate(read_document(file, list[msgspec.Raw], "a list of tasks"), 1):
+    for place, raw in enumerate(tasks, 1):
         task = _task(record := decoded(raw))
         if not (key := _image_key(task.data)):
             faults.append(left_out(f"Task {place} names no image"))

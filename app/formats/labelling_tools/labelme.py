@@ -18,7 +18,7 @@ from PIL import Image
 
 from ...core.records import RecordWriter
 from ...core.source import Source
-from ...core.splits import Finding
+from ...core.splits import IGNORED_REGIONS, Finding
 from ...errors import DatasetError
 from ...storage.decoding import IMAGE_SUFFIXES, image_size
 from ...storage.files import ImageFile, LocalFile
@@ -120,7 +120,7 @@ def _label(shape: dict[str, Any], size_wh: Size) -> Label:
     if kind != "polygon":  # whose points are its segmentation
         record["points"] = shape.get("points")
     label = Label.named(shape.get("label"), record, attributes)
-    label.crowd = label.category == "__ignore__"  # labelme's name for a region that does not count
+    label.crowd = label.category == IGNORED_REGIONS["labelme"]
     label.ignore = label.crowd or shape.get("difficult") in (True, "true")
     xs, ys = points[::2], points[1::2]
     match kind, len(xs):

@@ -47,6 +47,26 @@ export function union(a, b) {
 }
 
 /**
+ * @param {Point[]} points
+ * @returns {Rect}
+ */
+export function rectAround(points) {
+  const [xs, ys] = [points.map(({ x }) => x), points.map(({ y }) => y)];
+  const [x, y] = [Math.min(...xs), Math.min(...ys)];
+  return { x, y, w: Math.max(...xs) - x, h: Math.max(...ys) - y };
+}
+
+/**
+ * A point, turned clockwise about the origin.
+ * @param {Point} point
+ * @param {number} radians
+ */
+export function turned({ x, y }, radians) {
+  const [cos, sin] = [Math.cos(radians), Math.sin(radians)];
+  return { x: x * cos - y * sin, y: x * sin + y * cos };
+}
+
+/**
  * The corners, clockwise from the top left.
  * @param {Rect} rect
  */

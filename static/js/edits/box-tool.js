@@ -6,7 +6,7 @@ import { size } from "anchorscope/core/format.js";
 import { ARROW_KEYS, ARROW_STEPS, shortcut } from "anchorscope/core/keys.js";
 import { clamp } from "anchorscope/core/numbers.js";
 import { DARK, strokeWith } from "anchorscope/draw/canvas.js";
-import { uprightRect } from "anchorscope/draw/rect.js";
+import { rectAround, turned, uprightRect } from "anchorscope/draw/rect.js";
 import { pickCategory } from "anchorscope/edits/category-picker.js";
 import { postEdit } from "anchorscope/edits/store.js";
 
@@ -40,8 +40,11 @@ export class BoxTool {
   #stage;
   /** @type {{item: string, object: string | null} | null} */
   #target = null;
-  /** @type {Rect | null} In image pixels. */
+  /** @type {Rect | null} In image pixels, which are turned until a rotated box is upright. */
   #box = null;
+  #radians = 0;
+  /** @type {Point[]} Of a rotated box before the edit, turned likewise. */
+  #corners = [];
   #hasChanged = false;
   #isDrawing = false;
 
@@ -80,7 +83,12 @@ export class BoxTool {
     this.#target = { item: item.id, object: shape?.id ?? null };
     this.#stage.tool = this;
     this.element.hidden = false;
-    this.#show(shape?.box ? uprightRect(shape.box) : null, false);
+    this.#radians = ((shape?.rotated?.[2] ?? 0) * Math.PI) / 180;
+    this.#corners = (shape?.corners ?? []).flatMap((x, k, all) =>
+      k % 2 ? [] : turned({ x, y: all[k + 1] }, -this.#radians),
+    );
+    const upright = shape?.box ? uprightRect(shape.box) : null;
+    this.#show(this.#corners.length ? rectAround(this.#corners) : upright, false);
     this.#stage.canvas.focus();
   }
 
@@ -107,9 +115,9 @@ export class BoxTool {
   drag(start) {
     const [box, handle] = [this.#box, this.#handleAt(start)];
     if (box && !handle) return null;
-    const from = this.#stage.camera.toImage(start);
+    const from = this.#toBox(start);
     return (to) => {
-      const { x, y } = this.#stage.camera.toImage(to);
+      const { x, y } = this.#toBox(to);
       this.#isDrawing = !box;
       this.#pull(box ?? { ...from, w: 0, h: 0 }, handle ?? [1, 1], x - from.x, y - from.y);
     };
@@ -119,9 +127,15 @@ export class BoxTool {
   draw(ctx) {
     if (!this.#box) return;
     const { camera } = this.#stage;
-    const { x, y, w, h } = camera.toScreen(this.#box);
+    const { x, y, w, h } = this.#box;
+    /** @type {(k: number) => Point} One of the nine places of `CURSORS`, on screen. */
+    const place = (k) => {
+      const own = { x: x + ((k % 3) * w) / 2, y: y + (Math.floor(k / 3) * h) / 2 };
+      return camera.toScreen({ ...turned(own, this.#radians), w: 0, h: 0 });
+    };
     const [outline, outside, handles] = [new Path2D(), new Path2D(), new Path2D()];
-    outline.rect(x, y, w, h);
+    for (const corner of [0, 2, 8, 6].map(place)) outline.lineTo(corner.x, corner.y);
+    outline.closePath();
     const image = camera.toScreen(camera.bounds);
     outside.rect(image.x, image.y, image.w, image.h);
     ctx.save();
@@ -131,7 +145,7 @@ export class BoxTool {
     ctx.fill(outside, "evenodd");
     ctx.restore();
     for (const [k, way] of CURSORS.entries()) {
-      const [left, top] = [x + ((k % 3) * w) / 2, y + (Math.floor(k / 3) * h) / 2];
+      const { x: left, y: top } = place(k);
       if (way) handles.rect(left - HANDLE / 2, top - HANDLE / 2, HANDLE, HANDLE);
     }
     strokeWith(ctx, outline, DARK, 3.5);
@@ -141,25 +155,31 @@ export class BoxTool {
     ctx.fill(handles);
   }
 
+  /** @param {Point} point On screen. */
+  #toBox(point) {
+    return turned(this.#stage.camera.toImage(point), -this.#radians);
+  }
+
   /**
    * @param {Point} point On screen.
    * @returns {Handle | null}
    */
   #handleAt(point) {
     if (!this.#box) return null;
-    const { x, y, w, h } = this.#stage.camera.toScreen(this.#box);
+    const [{ x, y, w, h }, own, { zoom }] = [this.#box, this.#toBox(point), this.#stage.camera];
     /** @type {(at: number, length: number) => number} */
     const side = (at, length) => {
       const inside = Math.min(GRIP, length / 3);
       if (at < -GRIP || at > length + GRIP) return Number.NaN;
       return at < inside ? -1 : Number(at > length - inside);
     };
-    const [across, down] = [side(point.x - x, w), side(point.y - y, h)];
+    const [across, down] = [side((own.x - x) * zoom, w * zoom), side((own.y - y) * zoom, h * zoom)];
     return Number.isNaN(across + down) ? null : [across, down];
   }
 
   /**
    * Pull a handle by some image pixels. The box stays inside the image, or comes no further out.
+   * A rotated one is clipped when it is saved.
    * @param {Rect} box
    * @param {Handle} handle
    * @param {number} dx
@@ -169,10 +189,13 @@ export class BoxTool {
     const { width = 0, height = 0 } = this.#viewing.item ?? {};
     /** @type {(low: number, length: number, side: number, by: number, limit: number) => number[]} */
     const along = (low, length, side, by, limit) => {
+      const ends = [low + (side < 0 ? by : 0), low + length + (side > 0 ? by : 0)];
+      if (this.#corners.length) {
+        return across || down ? [ends[0], ends[1] - ends[0]] : [low + by, length];
+      }
       if (!across && !down) {
         return [clamp(low + by, Math.min(low, 0), Math.max(low, limit - length)), length];
       }
-      const ends = [low + (side < 0 ? by : 0), low + length + (side > 0 ? by : 0)];
       const [first, last] = ends.map((end) => clamp(end, 0, limit));
       return [first, last - first];
     };
@@ -208,21 +231,34 @@ export class BoxTool {
     const side = Math.max(Math.round(NEW_SIDE / zoom), 4);
     const box = this.#box ?? { x: centre.x - side / 2, y: centre.y - side / 2, w: side, h: side };
     const [dx, dy] = ARROW_STEPS[key].map((way) => way * Math.max(1, Math.round(1 / zoom)));
-    this.#pull(box, shiftKey ? [1, 1] : [0, 0], dx, dy);
+    const { x, y } = turned({ x: dx, y: dy }, shiftKey ? 0 : -this.#radians);
+    this.#pull(box, shiftKey ? [1, 1] : [0, 0], x, y);
+  }
+
+  /** @param {Rect} rect Gives the corners that a rotated box has in this one, in the image. */
+  #cornersIn(rect) {
+    const old = rectAround(this.#corners);
+    return this.#corners.map(({ x, y }) => {
+      const [across, down] = [(x - old.x) / (old.w || 1), (y - old.y) / (old.h || 1)];
+      return turned({ x: rect.x + across * rect.w, y: rect.y + down * rect.h }, this.#radians);
+    });
   }
 
   async #save() {
     const [target, rect] = [this.#target, this.#box];
     this.#isDrawing = false;
     if (!target || !rect || !this.#hasChanged) return this.stop();
-    const box = [rect.x, rect.y, rect.w, rect.h].map((value) => Number(value.toFixed(2)));
+    const points = this.#cornersIn(rect);
+    const around = points.length ? rectAround(points) : rect;
+    const box = [around.x, around.y, around.w, around.h].map((value) => Number(value.toFixed(2)));
+    const corners = points.length ? points.flatMap(({ x, y }) => [x, y]) : undefined;
     const category = target.object === null ? await pickCategory("Label the new box") : undefined;
     if (category === null) return; // the box stays, to be adjusted
     this.#show(rect, false); // so that it is not saved twice
     const answer = await postEdit(
       target.object === null
         ? { action: "add", items: [target.item], category, box }
-        : { action: "box", objects: [target.object], box },
+        : { action: "box", objects: [target.object], box, corners },
     );
     if (this.#target !== target) return;
     if (answer) this.stop();

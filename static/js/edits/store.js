@@ -18,6 +18,7 @@ import { changeSaved, toastFailure } from "anchorscope/saved/store.js";
  * @property {string} [category]
  * @property {string} [to]
  * @property {number[]} [box]
+ * @property {number[]} [corners]
  */
 /** @typedef {{id: string, summary: string}} Made */
 

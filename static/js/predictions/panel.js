@@ -199,7 +199,7 @@ function aboutPrediction(viewing, prediction) {
       matchedBy() === "keypoints" && !shape?.crowd
         ? "No keypoint is labelled there, so it counts neither way."
         : shape
-          ? `It lies ${shape.crowd ? `in the crowd ${object}` : `on ${object}, which is marked as difficult or ignored`}, so it counts neither way.`
+          ? `It lies ${shape.crowd ? `in ${shape.category === prediction.category ? "the crowd " : ""}${object}` : `on ${object}, which is marked as difficult or ignored`}, so it counts neither way.`
           : "This image was not labelled exhaustively for its category, so it counts neither way.",
   }[prediction.outcome];
   const suppressor = viewing.suppressorOf(prediction);

@@ -18,7 +18,7 @@ import { measureName, thresholdsInWords } from "anchorscope/predictions/sliders.
 const ERRORS = { outcome: ["false-positive", "missed"], mode: null };
 /** @type {Record<string, string>} Where a protocol ignores a prediction. */
 const IGNORED = {
-  COCO: "on a crowd or an ignored object",
+  COCO: "on a crowd, or on an ignored object or region",
   LVIS: "of a category that the image was not labelled exhaustively for",
   keypoints: "on a crowd, or where no keypoint is labelled",
   VOC: "on a difficult object",

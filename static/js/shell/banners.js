@@ -117,7 +117,7 @@ function withoutLabels() {
     viewLink(() => ({ page: null, item: null, view: "map" }), {}, "map"),
     ", ",
     viewLink(() => ({ page: "findings", item: null }), {}, "check them"),
-    " for duplicates and damage, or start anchorscope with --model to see a detector’s predictions.",
+    " for duplicates and damage, or drop an ONNX detector here to see its predictions.",
   ];
 }
 

@@ -7,6 +7,7 @@ import {
   dataset,
   hasObjects,
   hasServer,
+  setup,
   shownRun,
   source,
   state,
@@ -28,7 +29,12 @@ import { upload } from "anchorscope/core/http.js";
 import { models, onModels, stopPolling } from "anchorscope/core/model.js";
 import { cleared, MODEL_KEYS, RECIPE_KEYS } from "anchorscope/core/state.js";
 import { namesCandidates } from "anchorscope/recipe/results.js";
-import { chooseRecipe, recipeChanges, recipeTitle } from "anchorscope/recipe/state.js";
+import {
+  chooseRecipe,
+  recipeChanges,
+  recipeTables,
+  recipeTitle,
+} from "anchorscope/recipe/state.js";
 import { changesFor } from "anchorscope/shell/pages.js";
 
 /** @import { ModelView } from "anchorscope/api.js" */
@@ -130,7 +136,8 @@ export function modelLine() {
   let drawn = "";
   const update = () => {
     const { model } = models;
-    const wanted = JSON.stringify([model?.key, model?.unused, namesCandidates(false)]);
+    const isRotated = setup.rotated_rules.includes(recipeTables().matching.rule);
+    const wanted = JSON.stringify([model?.key, model?.unused, namesCandidates(false), isRotated]);
     if (wanted === drawn) return;
     drawn = wanted;
     if (model && !model.unused) return fill(element, `With the outputs of ${model.name}`);
@@ -139,7 +146,8 @@ export function modelLine() {
       return fill(element, unused, ownRecipeButton(model));
     }
     const invites = namesCandidates(false) && !dataset.has_model;
-    fill(element, invites && ["Candidates only. ", addButton("Add an ONNX model…", "link")]);
+    const add = !isRotated && addButton("Add an ONNX model…", "link");
+    fill(element, invites && ["Candidates only. ", add]);
   };
   if (hasServer) {
     onModels(update);

@@ -34,6 +34,6 @@ function aboutPredictions() {
   }
   if (hasModel) return waitForModel();
   const text =
-    "Start anchorscope with --model best.onnx to see what a detector finds here, under its own class names.\nThese images have no labels, so it cannot be scored.";
+    "Drop an ONNX detector on this page, or start with --model best.onnx, to see what it finds here.\nThese images have no labels, so it cannot be scored.";
   return stateMessage("See a model’s predictions", text);
 }
