@@ -39,7 +39,7 @@ class Request:
     splits: Mapping[int, str]  # the rows of the images that get another split, with that split
     attributes: Sequence[Column] = ()  # apart from those in the records that the converter keeps
     declared: Mapping[str, Any]  # see `Source.declared`; empty unless the format is the source's
-    is_edited: bool = False
+    closes_gaps: bool = False  # edits have merged or removed categories
 
 
 class Conversion(SubsetWriter):
@@ -51,6 +51,12 @@ class Conversion(SubsetWriter):
         self.split_aliases: Mapping[str, str] = {}  # the format's own names for some splits
         self._found: dict[int, ImageFile] = {}
         self.drop_unreadable()
+        self.drop_objects(
+            self.index.region_categories[self.index.object_categories],
+            "ignored region",
+            "Left out, since a trainer would take them for a class: {}. What lies in them is now "
+            "background.",
+        )
 
     @property
     def objects(self) -> Rows:
@@ -183,16 +189,19 @@ class Conversion(SubsetWriter):
         """Return the names of the classes from 0 on, and each category's index among them.
 
         They keep the source's order. Its own class indices stay too, with their numbers as the
-        names of any gaps, unless some categories are edited or not `used`.
+        names of any gaps, unless some categories are gone or not `used`.
         """
         table, is_yolo = self.index.categories, self.index.format == "yolo"
         ids = [whole_number(each) for each in table["id"].to_pylist()]
         given: list[Any] = ids if is_yolo else table["class_index"].to_pylist()
         keys: list[Any] = given if any(key is not None for key in given) else ids
-        rows = [row for row in range(len(table)) if used is None or used[row]]
+        classes = ~self.index.region_categories
+        rows = np.flatnonzero(classes if used is None else classes & used).tolist()
         rows.sort(key=lambda row: np.inf if keys[row] is None else keys[row])
         numbers, own = np.full(len(table), -1), [given[row] for row in rows]
-        is_listed = None not in own and len(set(own)) == len(table) and not self.request.is_edited
+        is_listed = (
+            None not in own and len(set(own)) == classes.sum() and not self.request.closes_gaps
+        )
         numbers[rows] = own if is_listed and max(own, default=0) < 100_000 else range(len(rows))
         names = list(map(str, range(numbers.max(initial=-1) + 1)))
         for row in rows:
