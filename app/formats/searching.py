@@ -23,6 +23,7 @@ from .classification.folder_layout import (
 )
 from .coco.layout import lies_as_in_a_zip
 from .export_marks import is_export_folder
+from .mask_images.layout import recognise_loosely
 from .naming import ARCHIVE_SUFFIXES, dataset_name, entries, is_tool_folder, subfolders
 from .registry import FORMATS, beside_exports, is_exported, readers, recognise_here
 from .sidecar_labels.folders import Tree
@@ -56,7 +57,8 @@ def search(path: Path, images: Path | None, exported: Source | None = None) -> S
     own = _without_exports(path, found := _without_tables_of_classes(path, images, found))
     if not own and path.is_dir() and not (exported and lies_as_in_a_zip(exported.files[0])):
         # Class folders are the weakest evidence: many other datasets look like them.
-        found |= class_folders_in(path, images)
+        masks = None if is_home(path) else recognise_loosely(path, images)
+        found |= {path: masks} if masks else class_folders_in(path, images)
         own = _without_exports(path, found)
     if exported and not own:
         return exported

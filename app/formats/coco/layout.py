@@ -3,6 +3,7 @@
 import mmap
 import os
 import re
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from ..image_files import stamp_of
 from ..naming import (
     NO_SPLIT,
     dataset_name,
-    entries,
+    is_shown,
     is_split_folder,
     split_in,
     split_rank,
@@ -33,7 +34,8 @@ CODES = """
     repeated-image-id repeated-segments stale-path unjoined-captions unjoined-keypoints
     unknown-image
 """
-_JSON = "*.[jJ][sS][oO][nN]*"  # and .json.gz
+_MANY, _SAMPLED = 200, 16  # JSON files in one folder
+_UNNUMBERED = re.compile(r"^\D*(20\d\d)?\D*$|coco|instances|annotations", re.I)
 _IN_A_SPLIT = "_annotations.coco.json"  # as Roboflow and our exports name it
 _END_BYTES = 4096  # at each end of a file, that are looked at first
 _UNPACKED_BYTES = 1 << 20
@@ -169,7 +171,18 @@ def json_files(folder: Path) -> list[Path]:
 
 
 def _json_in(folder: Path) -> list[Path]:
-    return [file for file in entries(folder, _JSON) if suffix_of(file) == ".json"]
+    """Of many that are another format's, one for each image, those with numbers are left out."""
+    names = []
+    with suppress(OSError):
+        names = sorted(own for own in os.listdir(folder) if suffix_of(own) == ".json")  # noqa: PTH208
+    sample = (folder / name for name in names[:: len(names) // _SAMPLED + 1])
+    if len(names) > _MANY and 2 * sum(_is_anothers(file) for file in sample) > _SAMPLED:
+        names = list(filter(_UNNUMBERED.search, names))
+    return [folder / name for name in names if is_shown(name)]
+
+
+def _is_anothers(file: Path) -> bool:
+    return file.is_file() and is_of_another("coco", file, head_of(file))
 
 
 def is_named_as_coco(file: Path) -> bool:

@@ -20,7 +20,7 @@ from ..sidecar_labels.builder import SplitBuilder
 from ..sidecar_labels.folders import Tree, is_usual, split_of
 from ..sidecar_labels.listing import Entry, Listing, folder_of, lists_in, split_by_lists, stem_of
 from ..sidecar_labels.sources import also_reading, sidecar_source
-from .folders import MASK_ENDING, MASK_WORD, MaskTree, meaning_of
+from .folders import MASK_ENDING, MASK_WORD, LooseTree, MaskTree, is_twin, meaning_of
 from .legends import legend_files
 from .pixels import MaskFile
 
@@ -29,9 +29,10 @@ CODES = "mask-size-differs mask-values soft-masks unlisted-mask-value unread-mas
 
 _CITYSCAPES = r"gt(fine|coarse)_(instanceids|labelids|labeltrainids|color)"
 _MASK_AFFIX = re.compile(
-    rf"[-_.]({_CITYSCAPES}|{MASK_WORD}|anno?|lab|[lmp])$|^({MASK_WORD})[-_]?|\.(jpe?g|png|tiff?)$"
+    rf"[-_.]({_CITYSCAPES}|ann|lab|[lmp])$|{MASK_ENDING.pattern}|^({MASK_WORD})[-_]?"
+    r"|\.(jpe?g|png|tiff?)$"
 )
-_IMAGE_AFFIX = re.compile(r"[-_.](leftimg8bit|image|img|sat|rgb)$|^(image|img)[-_]?")
+_IMAGE_AFFIX = re.compile(r"[-_.](leftimg8bit|image|img|sat|rgb|training|test)$|^(image|img)[-_]?")
 _NEEDS_NO_IMAGES = re.compile(r"(^|/)(segmentation(class|object)|gtfine)", re.I)
 _SAMPLED = 3
 
@@ -52,8 +53,45 @@ def recognise(path: Path, images: Path | None) -> Source | None:
     listing, instances = _pair(tree)
     named = tree.split_at(f"{folder}{os.sep}")
     listing.keep(tree.root, named)
-    if not _are_masks(listing):
+    return _source(listing, instances, named) if _are_masks(listing) else None
+
+
+def recognise_loosely(folder: Path, images: Path | None) -> Source | None:
+    """Find masks whose folders have no usual names, which would pass for photos in classes."""
+    if images or not (tree := LooseTree(folder, None)).may_hold_masks():
         return None
+    listing, instances = _pair(tree)
+    pairs = [(e.image, e.annotations) for e in listing.entries if e.image and e.annotations]
+    homes = {folder_of(image) for image, _ in pairs}
+    # The images of other folders are a README's, unless they are of a split.
+    own = [
+        e
+        for e in listing.entries
+        if folder_of(e.image or "") in homes or e.splits != [NO_SPLIT] or e.annotations
+    ]
+    masked = sum(bool(entry.annotations) for entry in listing.entries)
+    if len(pairs) < max(2, masked / 2, len(listing.entries) / 10):
+        return None
+    sample = pairs[:: len(pairs) // _SAMPLED + 1]
+    if 2 * sum(_is_mask_of(tree, *pair) for pair in sample) <= len(sample):
+        return None
+    listing.entries = own
+    return _source(listing, instances, None)
+
+
+def _is_mask_of(tree: Tree, image: str, file: str) -> bool:
+    """A mask is far plainer than its image. A drawing's PNG is plainer than its JPEG too."""
+    if mirror_of(tree.root):  # its images are not fetched yet
+        return not (is_twin(file) or file.lower().endswith((".jpg", ".jpeg")))
+    with suppress(DatasetError):
+        photo, mask = MaskFile.read(tree, image), MaskFile.read(tree, file)
+        is_plainer = len(photo.runs.starts) > 2 * len(mask.runs.starts)
+        return is_plainer and not mask.is_photo and (photo.is_photo or not is_twin(file))
+    return False
+
+
+def _source(listing: Listing, instances: dict[str, str], named: str | None) -> Source:
+    tree = listing.tree
     sets = on_disk(tree.root, "ImageSets/Segmentation")
     lists = {} if named else lists_in(tree, sets) or lists_in(tree, tree.root)
     if any(entry.splits != [NO_SPLIT] for entry in listing.entries) or list(lists) == ["default"]:
@@ -90,7 +128,7 @@ def _files(tree: MaskTree) -> Iterator[str]:
     """Yield the images in the usual folders, and all those below a folder of images or masks."""
     for folder in tree.folders:
         yield from tree.files_in(folder, IMAGE_SUFFIXES)
-        if tree.place(f"{folder}{os.sep}")[0]:
+        if tree.place(f"{folder}{os.sep}")[0] and not isinstance(tree, LooseTree):
             for name in tree.listed(folder)[0]:
                 if folder / name not in tree.folders:
                     yield from files_below(folder / name)
@@ -100,8 +138,7 @@ def _pair(tree: MaskTree) -> tuple[Listing, dict[str, str]]:
     """Return the listing, and the mask of instances for each mask of classes that has one."""
     masks, images = list[str](), list[str]()
     for file in _files(tree):
-        is_mask = tree.place(file)[0] in ("masks", "instances")
-        (masks if is_mask or MASK_ENDING.search(stem_of(file).lower()) else images).append(file)
+        (masks if tree.is_mask(file) else images).append(file)
 
     def key(file: str, affix: re.Pattern[str] | None = None) -> _Key:
         (_, split, subfolders), stem = tree.place(file), folded(stem_of(file))

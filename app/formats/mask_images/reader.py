@@ -177,10 +177,10 @@ class MaskReader(SplitBuilder):
         used, soft, reading = set[int](), [], part_of(progress, "reading masks", 0.1, 0.9)
         for entry, found in zip(tracked(entries, reading, "", every=16), results, strict=True):
             stem = stem_of(file := entry.image or entry.file)
-            folders = tree.place(file)[2] if stems[entry.splits[0], stem] > 1 else ()
-            self.add_item(
-                entry, "/".join([*folders, stem]), found.size_wh, {}, f"images/{stem}.jpg"
-            )
+            folders = tree.place(file)[2]  # they may stand for classes, patients or cities
+            record = {"attributes": {"folder": "/".join(folders)}} if folders else {}
+            own = "/".join([*folders, stem]) if stems[entry.splits[0], stem] > 1 else stem
+            self.add_item(entry, own, found.size_wh, record, f"images/{stem}.jpg")
             add_findings(self, found)
             soft += [entry.file] * found.is_soft
             if not entry.annotations and entry.splits[0] in masked:

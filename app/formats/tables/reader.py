@@ -36,8 +36,8 @@ from .boxes import (
 )
 from .class_names import names_for
 from .columns import IMAGES, Layout, layout_of
-from .mapping import Question
-from .rows import EmbeddedImage, Record, Rows, read_rows
+from .mapping import Question, given_columns
+from .rows import SUFFIXES, EmbeddedImage, Record, Rows, read_rows
 
 DEFAULT_CLASS = "object"
 _BLOCK = 4096  # rows that are turned into Python's values together
@@ -151,6 +151,14 @@ class TableReader:
             used = {_id(own) for cell in cells for own in _listed(cell)}
             self._names = names_for(self.tree, self.class_lists, used)
         return self._names if layout.category else {}
+
+
+def holds_objects(file: Path) -> bool:
+    """Return whether a file is a table of boxes or masks, by its first rows."""
+    if file.suffix.lower() not in SUFFIXES:
+        return False
+    given = given_columns()
+    return layout_of(file, read_rows(file, header_keys(given), whole=False), given).has_objects
 
 
 def unknown_columns(file: Path, rows: Rows) -> DatasetError:
