@@ -104,6 +104,8 @@ def _why_not(file: str, head: bytes) -> str:
     suffix, text = suffix_of(file), head.decode(errors="replace")
     if suffix in IMAGE_SUFFIXES:
         return "is named or placed as a mask, but was not read as one of an image of its name."
+    if not any(suffix in each.suffixes for each in FORMATS):
+        return "is of a kind that is not read."
     if not head:
         return "is empty, or is no plain file in this folder."
     if signed := [each for each in FORMATS if each.is_signed(file, head)]:
@@ -126,4 +128,4 @@ def _why_not(file: str, head: bytes) -> str:
     if suffix in (".yaml", ".yml"):
         return 'has no "names", as YOLO\'s data.yaml has.'
     own = [each for each in FORMATS if suffix in each.suffixes]
-    return f"is not {next(readers(own)).LOOKS_FOR}." if own else "is of a kind that is not read."
+    return f"is not {next(readers(own)).LOOKS_FOR}."

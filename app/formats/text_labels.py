@@ -1,5 +1,6 @@
 """Formats with a text file for each image and a line for each object, as rows of one table."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from math import isnan
@@ -17,6 +18,7 @@ from .sidecar_labels.reader import LabelledImage, LabelReader
 from .text import decode_text
 
 LOOKS_FOR = "a .txt for each image, as KITTI, VisDrone, DOTA and the Open Images toolkit have"
+_LABELS = re.compile(r"[-_ ](labels?|annotations?)$", re.I)  # as in `VisDrone-Labels`
 
 
 def _set_xywh(label: Label, values: list[str]) -> None:
@@ -68,8 +70,9 @@ LAYOUTS = (
 
 
 def recognise(path: Path, images: Path | None) -> Source | None:
-    """Return the source for a folder with one of the layouts. One label file opens its folder."""
-    files = LabelFiles(path, images, ".txt")
+    """Return the source for a folder with one of the layouts, or for a label or YAML in it."""
+    is_yaml = path.suffix.lower() in (".yaml", ".yml") and path.is_file()
+    files = LabelFiles(path.parent if is_yaml else path, images, ".txt")
     for layout in LAYOUTS:
         # The benchmark's own classes come first, in the order that trainers number them.
         classes = [
@@ -82,8 +85,10 @@ def recognise(path: Path, images: Path | None) -> Source | None:
 
 
 def _fits(tree: Tree, layout: Layout, file: str, head: bytes) -> bool:
-    """Other tables have such lines too, so it must lie among labels, or beside its image."""
-    return format_named(layout.name).is_signed(file, head) and tree.is_placed_as_labels(file)
+    """Other tables have such lines too, so it must lie among labels, or have images."""
+    is_placed = tree.images or _LABELS.search(Path(file).parent.name)
+    is_signed = format_named(layout.name).is_signed(file, head)
+    return is_signed and bool(is_placed or tree.is_placed_as_labels(file))
 
 
 def _parse(layout: Layout, tree: Tree, entry: Entry) -> LabelledImage:

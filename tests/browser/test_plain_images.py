@@ -41,3 +41,4 @@ def test_a_dropped_detectors_predictions_become_labels(shots, show, tmp_path):
     tab.click("Add as cat")
     expect(tab.page.get_by_role("list", name="Objects")).to_contain_text("cat")
     assert anchorscope.open(shots, edited=True).objects["category"].to_pylist() == ["cat"]
+    expect(tab.page.locator("#browse")).to_contain_text("1 image · 1 object")

@@ -158,3 +158,20 @@ def test_class_indices_pass_over_dont_care_as_the_export_does(tmp_path):
     root = with_region(tmp_path, "kitti")
     data = anchorscope.open(root, predictions=tmp_path / "run", classes="from-0")
     assert anchorscope.outcomes(data)["category"].to_pylist() == ["Van"]
+
+
+@pytest.mark.parametrize("folder", ["VisDrone-Labels", "truth"])
+def test_labels_and_images_in_folders_of_their_own_names(tmp_path, folder):
+    write(tmp_path, {"VisDrone-Images/a.jpg": None, f"{folder}/a.txt": "20,10,60,40,1,4,0,0"})
+    data = anchorscope.open(tmp_path / folder, images=tmp_path / "VisDrone-Images")
+    assert (rows(data), places(data)) == ([("car", [20, 10, 60, 40], False, False)], [])
+
+
+@pytest.mark.parametrize("name", ["", "data.yaml"])
+def test_roboflows_yolov5_obb_has_dotas_lines(tmp_path, name):
+    files = {"data.yaml": "train: ../train/images\nval: ../valid/images\nnames: [ship]"}
+    for split in "train", "valid":
+        files[f"{split}/images/a.jpg"] = None
+        files[f"{split}/labelTxt/a.txt"] = "20 0 40 20 30 30 10 10 ship 0"
+    data = anchorscope.open(write(tmp_path, files) / name)
+    assert (data.format, len(data), len(data.objects)) == ("dota", 2, 2)

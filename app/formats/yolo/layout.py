@@ -10,6 +10,7 @@ from ...core.source import Source
 from ...core.splits import Finding
 from ...errors import DatasetError
 from ..naming import NO_SPLIT
+from ..registry import is_of_another
 from ..sidecar_labels.folders import Tree, contents
 from ..sidecar_labels.listing import Listing, lists_in, split_by_lists
 from ..sidecar_labels.pairing import pair_by_name
@@ -55,6 +56,8 @@ def recognise(path: Path, images: Path | None) -> Source | None:
             tree, configs = wider, _yaml_configs(wider)
     faults: list[Finding] = []
     has_labels = _has_labels(tree, folder)
+    if configs and not has_labels and _has_other_labels(tree, folder):
+        return None
     if has_labels and not (configs or name.endswith(_DARKNET_SUFFIXES)):
         configs, faults = configs_near(tree)
     if configs:
@@ -128,6 +131,12 @@ def _has_labels(tree: Tree, folder: Path) -> bool:
     labels = [file for file in files if not file.lower().endswith(NAMES_SUFFIXES)][:_MAX_FILES]
     has_images = any(each.name.lower() == "images" for each in tree.folders)
     return has_images and bool(labels) and not any(map(tree.head, labels))
+
+
+def _has_other_labels(tree: Tree, folder: Path) -> bool:
+    """YOLOv5-OBB has a YAML too, but DOTA's lines."""
+    samples = (each for each in tree.samples(".txt", folder) if tree.is_placed_as_labels(each[0]))
+    return any(is_of_another("yolo", *each) for each in samples)
 
 
 def _has_class_folders(paths: list[Path], config: Config) -> bool:

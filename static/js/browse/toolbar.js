@@ -117,7 +117,7 @@ function summaryOf({ items, objects, false_positives: falsePositives }) {
   const parts =
     gridMode() === "objects"
       ? [images, " · ", h("b", {}, things)]
-      : [h("b", {}, images), hasObjects && ` · ${hasNoLabels ? "no labels" : things}`];
+      : [h("b", {}, images), hasObjects && ` · ${hasNoLabels && !objects ? "no labels" : things}`];
   if (falsePositives && !asksOnlyFalsePositives()) {
     parts.push(` · ${wrong}${cropsObjects() ? ", shown in Images" : ""}`);
   }
