@@ -91,6 +91,7 @@ KEYED = [[file, *row] for file, row in zip(FILES, P, strict=True)][::-1]
         ("keyed.csv", "\ufeff" + lines(KEYED, ["file_name", *NAMES])),
         ("indexed.csv", lines(KEYED, ["", *NAMES])),
         ("titled.csv", "Run 7\r" + lines(KEYED, ["file_name", *NAMES]).replace("\n", "\r")),
+        ("unkeyed.csv", "Run 7\nof May,,\n\n" + lines(P, NAMES)),
         ("german.csv", lines(P, NAMES, ";").replace(".", ",")),
         ("lists.parquet", {"image": FILES[::-1], "probabilities": P[::-1].tolist()}),
         ("wide.parquet", {"p2": P[:, 2], "p0": P[:, 0], "p1": P[:, 1], "loss": P[:, 0]}),

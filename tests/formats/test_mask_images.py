@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import product
 
 import numpy as np
 import pytest
@@ -391,3 +392,37 @@ def test_stats_give_pixels_and_weights(tmp_path):
 
     counts = stats_view(select(workspace, Query.parse("category=dog"))).mask_pixels
     assert [own.pixels for own in counts.classes] == [3952, 384, 384, 0]
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("{c}/{c} ({k}).png", "{c}/{c} ({k})_mask.png"),  # BUSI
+        ("scans/{c}/{k}.tif", "scans/{c}/{k}_mask.tif"),
+        ("test/{c}/{k}.png", "ground_truth/{c}/{k}_mask.png"),  # MVTec AD
+        ("Task1_Training_Input/{c}{k}.jpg", "Task1_Training_GroundTruth/{c}{k}_segmentation.png"),
+        ("DUTS-TR-Image/{c}{k}.jpg", "DUTS-TR-Mask/{c}{k}.png"),
+        ("Original/{c}{k}.png", "Ground Truth/{c}{k}.png"),
+        ("CXR_png/{c}{k}.png", "masks/{c}{k}_mask.png"),
+        ("train_img/{c}{k}.jpg", "train_lab/{c}{k}.png"),
+        ("training/images/{c}{k}_training.tif", "training/1st_manual/{c}{k}_manual1.gif"),  # DRIVE
+        ("images/{c}{k}_image.png", "annotations/{c}{k}_annotation.png"),
+        ("{c}/Imgs/{k}.jpg", "{c}/Imgs/{k}.png"),
+    ],
+)
+def test_masks_are_never_taken_for_photos(tmp_path, image, mask):
+    for c, k in product(["benign", "malignant"], [1, 2]):
+        put(tmp_path / image.format(c=c, k=k))
+        put(tmp_path / mask.format(c=c, k=k), drawn(255, 0))
+    for name in ("figures/poster.jpg", "figures/poster.png"):
+        put(tmp_path / name)
+    index = open_dataset(tmp_path).index
+    assert (len(index.items), objects(index)) == (4, [("foreground", CAT)] * 4)
+
+
+@pytest.mark.parametrize("classes", [("with_mask", "without_mask"), ("Mask", "Bare")])
+@pytest.mark.parametrize("pixels", [None, drawn(255, 0)])
+def test_classes_that_are_named_like_masks_stay_classes(tmp_path, classes, pixels):
+    for name, k in product(classes, [1, 2]):
+        put(tmp_path / f"{name}/{k}.png", pixels)
+    assert open_dataset(tmp_path).format == "folders"

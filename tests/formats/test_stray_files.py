@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from anchorscope.formats.coco.layout import json_files
 from anchorscope.formats.recognition import recognise
 from tests.formats.small_datasets import LABELS, write_dataset, write_files
 
@@ -18,3 +19,26 @@ def test_a_stray_file_of_any_other_format_changes_nothing(tmp_path, format, fold
         write_files(root, {folder + Path(name).name: own for name, own in files.items()})
         opened[other] = recognise(root).format
     assert {other: own for other, own in opened.items() if own != format} == {}
+
+
+@pytest.mark.parametrize("format", ["labelme", "cvat", "kitti", "table", "masks"])
+@pytest.mark.parametrize("stray", ["coco", "voc", "via"])
+def test_strays_for_a_few_images_change_nothing(tmp_path, format, stray):
+    stems = [f"photo{k}" for k in range(7)]
+    write_files(tmp_path, {f"images/{stem}.jpg": None for stem in stems} | LABELS[format](stems))
+    write_files(tmp_path, {Path(name).name: own for name, own in LABELS[stray](stems[:3]).items()})
+    assert recognise(tmp_path).format == format
+
+
+@pytest.mark.parametrize("format", ["yolo", "voc", "coco"])
+def test_a_table_leaves_a_dataset_with_one_label_alone(tmp_path, format):
+    write_files(write_dataset(tmp_path, "table"), LABELS[format](["a"]))
+    assert recognise(tmp_path).format == format
+
+
+def test_coco_is_found_among_many_files_of_labelme(tmp_path):
+    stems = [f"photo{k}" for k in range(300)]
+    write_files(tmp_path, {Path(name).name: own for name, own in LABELS["labelme"](stems).items()})
+    assert json_files(tmp_path) == []
+    write_files(tmp_path, {"train2017.json": LABELS["coco"](stems).popitem()[1]})
+    assert recognise(tmp_path).format == "coco"

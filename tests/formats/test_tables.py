@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ import anchorscope
 from anchorscope.cli import main
 from anchorscope.errors import DatasetError
 from anchorscope.formats.tables.boxes import objects_in
+from anchorscope.formats.tables.files import cells_in, joined
 from tests.formats.sidecar_samples import image, objects, places, splits, write
 
 PHOTOS = {"images/a.jpg": None, "images/b.jpg": None}  # 200×100
@@ -315,3 +317,82 @@ def test_mnist_as_csv(tmp_path, name, header, category):
 @given(st.text("[]{}(),.;: '\"0123456789xbo", max_size=30))
 def test_any_cell_gives_objects_or_none(cell):
     assert all(isinstance(own, dict) for own in objects_in({"boxes": cell}, "boxes"))
+
+
+@pytest.mark.parametrize(
+    ("first", "name", "text"),
+    [
+        (0, "classes.txt", "cat\ndog\n"),
+        (1, "classes.txt", "cat\ndog\n"),
+        (1, "obj.names", "fox\ncat\ndog\n"),
+        (1, "label_map.pbtxt", "item { id: 1 name: 'cat' }\nitem { id: 2 name: 'dog' }"),
+        (3, "label_num_to_disease_map.json", '{"3": "cat", "4": "dog"}'),
+        (0, "classes.csv", "cat,0\ndog,1"),
+    ],
+)
+def test_a_list_names_the_class_numbers(tmp_path, first, name, text):
+    rows = table("file,class,x1,y1,x2,y2", CORNERS)
+    rows = rows.replace("cat", str(first)).replace("dog", str(first + 1))
+    assert scene(opened(write(tmp_path, {name: text}), rows)) == SCENE
+
+
+@pytest.mark.parametrize("total", ["Total,,150,80,300,200", ",Grand total:,3,,,"])
+def test_a_row_of_totals_is_no_image(tmp_path, total):
+    data = opened(tmp_path, table("file,class,x1,y1,x2,y2", CORNERS) + total)
+    assert (scene(data), len(data.items), places(data)) == (SCENE, 2, [])
+
+
+def test_total_may_be_a_class(tmp_path):
+    data = opened(tmp_path, "file,class,x1,y1,x2,y2\na,tax,1,2,8,9\nb,total,1,2,8,9")
+    assert [name for _, name, _ in scene(data)] == ["tax", "total"]
+
+
+def test_rows_in_any_order_keep_their_lines_and_attributes(tmp_path):
+    rows = "a,1,2,8,9,u\nb,2,2,8,9,\na,3,2,?,9,v\nb,4,2,8,9,w"
+    found = opened(tmp_path, f"image,x1,y1,x2,y2,note\n{rows}").index
+    assert found.objects["line"].to_pylist() == [2, 4, 3, 5]
+    records = (json.loads(found.record(k)) for k in found.objects["record"].to_pylist())
+    assert [own.get("attributes", {}).get("note") for own in records] == ["u", "v", None, "w"]
+
+
+def test_hugging_faces_csv_has_numpys_arrays():
+    boxes = (
+        "array([array([1., 2., 3., 4.], dtype=float32),\n  array([5., 6.5, 7., 8.], dtype=float32)]"
+    )
+    cell = f"{{'bbox': {boxes}, dtype=object), 'category': array([17,  2])}}"
+    assert objects_in({"objects": cell}, "objects") == [
+        {"bbox": [1, 2, 3, 4], "category": 17},
+        {"bbox": [5, 6.5, 7, 8], "category": 2},
+    ]
+
+
+def test_many_small_boxes_show_that_they_are_corners_without_images(tmp_path):
+    boxes = ";".join(f"{k} {k} {k + 30} {k + 40}" for k in range(100, 160))
+    write(tmp_path, {"train.csv": f"image_name,BoxesString\na,{boxes}\nb,no_box"})
+    assert scene(anchorscope.open(tmp_path))[0] == ("a", "object", [100, 100, 30, 40])
+
+
+def test_shapes_that_are_not_read_are_reported(tmp_path):
+    data = opened(tmp_path, "image,label,geometry\na.jpg,cat,POINT (1 2)\nb.jpg,dog,POINT (3 4)")
+    assert places(data) == [("unread-column", "train.csv", None)]
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(["a,b", "bad", '"c\nd",e', '"f\ng"', "", "x,y,z"]), max_size=40))
+def test_lines_are_counted_across_blocks(tmp_path_factory, rows):
+    (file := tmp_path_factory.mktemp("rows") / "a.csv").write_text("\n".join(["p,q", *rows]))
+    cells = joined(cells_in(file, ",", ["p", "q"], "p,q\n", block_size=32))
+    lines = accumulate((row.count("\n") + 1 for row in rows), initial=2)
+    filled = {line: row for line, row in zip(lines, rows, strict=False) if row}
+    assert cells.lines.tolist() == [k for k, row in filled.items() if row.count(",") == 1]
+    assert cells.bad_rows == {k: row for k, row in filled.items() if row.count(",") != 1}
+
+
+def test_a_bad_row_of_mnist_leaves_the_others_their_numbers(tmp_path):
+    rows = [[str(k)] + [str(10 * k)] * 784 for k in range(7)]
+    rows[1][5], rows[3][0], rows[4][9] = "x", "", "300"
+    write(tmp_path, {"train.csv": "\n".join(map(",".join, rows))[:-30]})
+    data = anchorscope.open(tmp_path)
+    assert labels(data) == {"train/0": "0", "train/2": "2", "train/5": "5"}
+    assert data.index.pixels[:, 0, 0].tolist() == [0, 20, 50]
+    assert places(data) == [("bad-record", "train.csv", line) for line in (2, 4, 5, 7)]

@@ -102,7 +102,10 @@ def _read(file: Path) -> tuple[Pixels, Rows | None, NDArray[np.int64], dict[int,
             continue
         if not label and len(places) == _MNIST_PIXELS + 1:  # a corner is mostly 0, unlike a label
             first, last = (np.nan_to_num(_numbers(table.column(places[k]))) for k in (0, -1))
-            is_last = np.count_nonzero(first) < np.count_nonzero(last) and np.median(last) < 100
+            is_last = (
+                2 * np.count_nonzero(first) < np.count_nonzero(last)
+                and np.percentile(last, 99) < 100
+            )
             label = [places.pop(-1 if is_last else 0)]
         values = np.array([_numbers(table.column(place)) for place in (*places, *label)]).T
         shades, classes = values[:, : len(places)], values[:, len(places) :]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -61,21 +61,20 @@ def recognise_loosely(folder: Path, images: Path | None) -> Source | None:
     if images or not (tree := LooseTree(folder, None)).may_hold_masks():
         return None
     listing, instances = _pair(tree)
-    pairs = [(e.image, e.annotations) for e in listing.entries if e.image and e.annotations]
-    homes = {folder_of(image) for image, _ in pairs}
-    # The images of other folders are a README's, unless they are of a split.
-    own = [
-        e
-        for e in listing.entries
-        if folder_of(e.image or "") in homes or e.splits != [NO_SPLIT] or e.annotations
-    ]
-    masked = sum(bool(entry.annotations) for entry in listing.entries)
-    if len(pairs) < max(2, masked / 2, len(listing.entries) / 10):
+    entries = listing.entries
+    pairs = [(e.image, e.annotations) for e in entries if e.image and e.annotations]
+    if len(pairs) < max(2, sum(bool(e.annotations) for e in entries) / 2, len(entries) / 10):
         return None
     sample = pairs[:: len(pairs) // _SAMPLED + 1]
     if 2 * sum(_is_mask_of(tree, *pair) for pair in sample) <= len(sample):
         return None
-    listing.entries = own
+    # A README's pictures lie in a folder of no split, where one may be both a JPEG and a PNG.
+    twins = Counter(folder_of(image) for image, mask in pairs if is_twin(mask))
+    homes = {folder_of(image) for image, _ in pairs}
+    homes = {home for home in homes if twins[home] != 1} or homes
+    listing.entries = [
+        e for e in entries if not e.image or folder_of(e.image) in homes or e.splits != [NO_SPLIT]
+    ]
     return _source(listing, instances, None)
 
 
