@@ -128,7 +128,10 @@ class Plan:
             is_out = np.maximum.reduce([-x, -y, x + w - width, y + h - height]) > _ROUNDING
             is_lost = ~((x < width) & (y < height) & (x + w > 0) & (y + h > 0) & (w > 0) & (h > 0))
         is_out = (is_out | np.isin(rows, rows_in(reported, "object_row"))) & (w >= 0) & (h >= 0)
-        check_box_count(int(is_out.sum()))
+        if len(others := np.flatnonzero(is_out)[_MAX_BOXES:]):
+            is_out[others] = False
+            again = f"Clip again for the other {len(others):,}."
+            self.notes.append(f"One edit clips up to {_MAX_BOXES:,} boxes. {again}")
         self._step(Step("clip"), rows[is_out], True, "Clip")
         if lost := int(np.count_nonzero(is_out & is_lost)):
             self.notes.append(f"{counted(lost, 'box')} with no part in the image will be removed.")

@@ -1,5 +1,6 @@
 """An edit as the page, a command or a program asks for it, and the plan that it comes to."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -9,7 +10,7 @@ from msgspec import Meta, Struct
 from ..checks.report import Depth, report_on
 from ..core.fields import TagField, field_of
 from ..core.index import corners_at
-from ..core.predictions import Predictions
+from ..core.predictions import DUPLICATE, POOR_FIT, WRONG_CLASS, Predictions
 from ..core.query import CATEGORY_KEYS, Mode
 from ..core.records import decode_any
 from ..core.selection import Selection
@@ -22,6 +23,8 @@ from .fixes import OneFinding, check_has_fix, plan_fix
 from .plans import Plan
 from .schema import Box
 from .shapes import clip_box
+
+_SURE = 0.5  # a score
 
 Action = Literal[
     "relabel", "remove", "clip", "move", "box", "add", "accept", "rename", "merge", "fix"
@@ -162,6 +165,18 @@ class _Targets:
             raise EditError(f"Give the numbers of predictions that the run {run.name} has.")
         return rows
 
+    def doubts(self, rows: Rows) -> Iterator[str]:
+        """Say what speaks against making labels of some false positives."""
+        matches = self._selection.matches
+        run, labelled = matches.predictions, (DUPLICATE, POOR_FIT, WRONG_CLASS)
+        if run.has_scores and len(rows) and (lowest := run.scores[rows].min()) < _SURE:
+            yield f"The lowest score is {lowest:.2f}. To be safer, filter by score={_SURE}."
+        if twice := int(np.isin(matches.outcomes[rows], labelled).sum()):
+            yield (
+                f"A labelled object lies under {counted(twice, 'prediction')}, and would be "
+                "labelled twice. The filter outcome=background leaves those out."
+            )
+
     @property
     def are_objects(self) -> bool:
         """Without a `mode`, a filter stands for objects if it has a condition on them."""
@@ -217,6 +232,8 @@ def _accept_boxes(plan: Plan, targets: _Targets, asked: EditRequest) -> None:
         for category in np.unique(categories).tolist():
             own, name = rows[categories == category], asked.category or names[category]
             plan.add(run.items[own], run.boxes_xywh[own], name, list(map(members, own)))
+        if asked.filter:
+            plan.notes += targets.doubts(rows)
     if len(plan.sentences) > 1 or len(rows) > 1:
         plan.label = f"Accept {counted(len(plan.added_ids) or 1, 'prediction')}" * bool(plan)
 

@@ -29,7 +29,7 @@ from ..formats.export_marks import EDITS_FILE, MARK, with_json_mark
 from ..formats.naming import NO_SPLIT, split_rank
 from ..progress import Progress, tracked
 from ..storage.files import ImageFile, LocalFile, read_ahead
-from ..words import counted
+from ..words import counted, some_of
 from ..workspace import Workspace
 from .convert.conversion import Conversion, Request
 from .files import Member
@@ -145,8 +145,11 @@ def subset_of(
         selection, task, counts = job.selection, job.task, job.split_counts
     subset.notes[:0] = notes
     sizes = len(selection.items), int(selection.object_mask.sum())
-    edits = len(applied_edits(workspace))
-    return subset, ExportPlan(format, task, *sizes, counts, edits, subset.notes)
+    edits = applied_edits(workspace)
+    if unmade := [own.summary for own in edits if own.conflicts]:
+        note = f"Not applied in full, since the source has changed: {counted(len(unmade), 'edit')}"
+        subset.notes.insert(0, f"{note} ({some_of(unmade, 3)}).")
+    return subset, ExportPlan(format, task, *sizes, counts, len(edits), subset.notes)
 
 
 def _has_lost_categories(workspace: Workspace) -> bool:

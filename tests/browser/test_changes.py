@@ -89,3 +89,19 @@ def test_the_other_screens_follow_an_undo(coco, show):
     tab.page.get_by_role("link", name="Browse").click()
     expect(tab.page.locator("#browse")).not_to_contain_text("wolf")
     expect(tab.page.locator("#browse")).to_contain_text("dog")
+
+
+@pytest.mark.filterwarnings("ignore:.* is read without")
+def test_a_conflict_is_shown_with_its_edit_and_before_an_export(tmp_path, show):
+    photos = [Photo(name, k, [["dog", 9, 9, 50, 50]]) for k, name in enumerate("ab")]
+    root = yolo(tmp_path / "pets", photos)
+    anchorscope.edit(anchorscope.open(root), relabel="cat")
+    (root / "labels/train/b.txt").write_text("0 0.5 0.5 0.1 0.1")
+    tab = show(anchorscope.open(root), "page=changes", viewport={"width": 360, "height": 800})
+    expect(tab.page.locator(".version-bar")).to_contain_text("1 in conflict")
+    expect(tab.page.locator(".edit-list li")).to_contain_text(
+        "Not applied to 1 of 2, since the files have changed: images/train/b.png"
+    )
+    assert tab.page.locator("#pages").evaluate("own => own.scrollWidth <= own.clientWidth")
+    tab.click("Export…")
+    expect(tab.page.get_by_role("dialog")).to_contain_text("Not applied in full")

@@ -319,3 +319,18 @@ def test_any_edits_and_their_undoing_give_the_source_back(tmp_path, edits, rando
     for edit in random.sample(made, len(made)):
         anchorscope.redo(now(), edit)
     assert contents(now()) == after
+
+
+def test_accepting_a_filter_warns_of_low_scores_and_of_labelling_twice(coco):
+    own = {"image_id": 1, "category_id": 7, "bbox": coco.annotation(11)["bbox"]}
+    results = [own | {"score": 0.9}, own | {"score": 0.2}]
+    results.append(own | {"image_id": 4, "score": 0.8})
+    data = source(coco.root, predictions=results)
+    low, twice = anchorscope.edit(
+        data.where("outcome=false-positive"), accept=True, dry_run=True
+    ).notes
+    assert "lowest score is 0.20" in low
+    assert "lies under 1 prediction" in twice
+    for remedy in ("outcome=false-positive&score=0.5", "outcome=background"):
+        result = anchorscope.edit(data.where(remedy), accept=True, dry_run=True)
+        assert (result.summary, result.notes) == ("Add 1 box of dog", [])

@@ -165,6 +165,17 @@ def test_too_many_boxes_are_refused(coco, monkeypatch):
         anchorscope.edit(coco.open(), fix="boxes-look-like-corners")
 
 
+def test_many_boxes_are_clipped_in_turns(coco, monkeypatch):
+    monkeypatch.setattr(plans, "_MAX_BOXES", 2)
+    for number in (11, 12, 21):
+        coco.annotation(number).update(bbox=[-5, 2, 10, 10], segmentation=[])
+    data = coco.open()
+    first, second = (anchorscope.edit(data, clip=True) for _ in range(2))
+    assert first.notes == ["One edit clips up to 2 boxes. Clip again for the other 1."]
+    assert (first.objects, second.objects, second.notes) == (2, 1, [])
+    assert edited(coco.root).objects["bbox"].to_pylist().count([0, 2, 5, 10]) == 3
+
+
 def test_the_duplicate_with_a_mask_stays(coco):
     coco.annotation(11)["segmentation"] = []
     coco.document["annotations"].append(rectangle(13, 1, 7, 10, 20, 20, 20))

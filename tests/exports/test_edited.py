@@ -52,3 +52,16 @@ def test_every_edited_person_has_the_members_that_pycocotools_needs(coco, tmp_pa
     assert found[11]["num_keypoints"] == 1
     [added] = [own for own in found.values() if own["image_id"] == 4]
     assert (added["keypoints"], added["num_keypoints"]) == ([0] * 6, 0)
+
+
+def test_an_edit_in_conflict_is_noted_before_the_export(unsplit, tmp_path):
+    anchorscope.edit(source(unsplit).where("category=ant"), relabel="fly")
+    write(unsplit, {"labels/0.txt": "0 0.4 0.5 0.2 0.2\n"})
+    with pytest.warns(UserWarning, match=r"source has changed: 1 edit \(Relabel 1 object as fly\)"):
+        anchorscope.export(edited(unsplit), tmp_path / "out.json", dry_run=True)
+
+
+def test_one_html_file_says_that_it_is_edited(unsplit, tmp_path):
+    anchorscope.edit(source(unsplit), rename=("bee", "wasp"))
+    [file] = anchorscope.export(edited(unsplit), tmp_path / "farm.html")
+    assert "all 3 images of farm after 1 edit." in file.read_text()

@@ -206,6 +206,8 @@ class Conversion(SubsetWriter):
         names = list(map(str, range(numbers.max(initial=-1) + 1)))
         for row in rows:
             names[numbers[row]] = self.index.category_names[row]
+        if self.index.origin:  # a category that an edit has made had no index in the source
+            rows = [row for row in rows if self.index.origin.categories[row] >= 0]
         moved = [names[numbers[row]] for row in rows if given[row] not in (None, numbers[row])]
         renumbered = f"Another class index than in the source goes to {{}} ({some_of(moved)})."
         self.note(len(moved), "category", renumbered)

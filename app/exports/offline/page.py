@@ -21,6 +21,7 @@ from ...core.predictions import FALSE_POSITIVES
 from ...core.query import is_query_key
 from ...core.ranges import ASPECTS, SIZES, Range
 from ...core.selection import Selection
+from ...edits.view import applied_edits
 from ...errors import OutputError
 from ...formats.export_names import without_paths
 from ...progress import Progress, no_progress, tracked
@@ -154,6 +155,8 @@ def _origin(selection: Selection, paired: int) -> str:
         chosen += f", with the predictions of {without_paths(' and of '.join(runs))}"
     today = date.today()
     name = selection.workspace.name
+    if edits := len(applied_edits(selection.workspace)):
+        name += f" after {counted(edits, 'edit')}"
     return f"This file holds {part} of {name}{chosen}. It was made on {today.day} {today:%B %Y}."
 
 

@@ -21,7 +21,7 @@ from ...exports.options import FORMATS, TASKS, Options
 from ...exports.subsets import ExportPlan
 from ...render.overlay import Layer, parse_layers
 from ..parameters import TAKES_QUERY, LazySelection
-from ..work import run_long
+from ..work import long_response, run_long
 
 router = APIRouter(prefix="/api/datasets/{name}", tags=["exports"])
 
@@ -90,15 +90,17 @@ def get_subset_objects(selected: LazySelection) -> dict[Keep, int]:
     return {keep: int(keeping(selection, keep).object_mask.sum()) for keep in get_args(Keep)}
 
 
-@router.get("/export/subset/plan", openapi_extra=TAKES_QUERY)
+@router.get("/export/subset/plan", response_model=ExportPlan, openapi_extra=TAKES_QUERY)
 async def get_subset_plan(
     request: Request,
     selected: LazySelection,
     subset: SubsetOptions,
     kind: Literal["zip", "json"] = "zip",
-) -> ExportPlan:
+) -> Response:
     """What a subset would hold, and what it would lack. Nothing is written."""
-    return await run_long(request, lambda progress: plan_of(selected(), kind, subset, progress))
+    return await long_response(
+        request, lambda progress: plan_of(selected(), kind, subset, progress)
+    )
 
 
 def _blocks(file: IO[bytes]) -> Iterator[bytes]:

@@ -58,7 +58,11 @@ export function changeCard(kind, change, signal) {
     h(
       "p",
       { class: "hint" },
-      h("span", { class: "name", title: name }, name.replace(/^.*\//, "")),
+      h(
+        "span",
+        { class: "name", title: name },
+        dataset.packed_shape ? `image ${name}` : name.replace(/^.*\//, ""),
+      ),
       detail && h("span", {}, detail),
     ),
   );

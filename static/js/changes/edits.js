@@ -78,7 +78,10 @@ function editRow({ id, summary, author, created, undone, undone_by: undoneBy, ..
   const isChosen = id === state.get("edit");
   const verb = undone ? "Redo" : "Undo";
   const act = () => toastFailure(changeSaved("POST", `edits/${verb.toLowerCase()}`, { id }));
-  const them = edit.conflicts === 1 ? "it is" : "they are";
+  const share =
+    edit.conflicts === edit.targets
+      ? "Not applied"
+      : `Not applied to ${count(edit.conflicts)} of ${count(edit.targets)}`;
   return h(
     "li",
     { class: undone ? "undone" : null },
@@ -96,10 +99,6 @@ function editRow({ id, summary, author, created, undone, undone_by: undoneBy, ..
     hint(`${author}, ${dateText(created)}`),
     undone && hint(`Undone by ${undoneBy}, ${dateText(undone)}`),
     edit.conflicts > 0 &&
-      problem(
-        "warning",
-        `${count(edit.conflicts)} of its ${counted(edit.targets, "target")} changed in the files, ` +
-          `so ${them} not edited: ${edit.conflicting.join(", ")}`,
-      ),
+      problem("warning", `${share}, since the files have changed: ${edit.conflicting.join(", ")}`),
   );
 }

@@ -32,6 +32,7 @@ import { ThumbnailQueue } from "anchorscope/core/thumbnails.js";
  *   predictions: Api.Evaluation,
  *   "predictions/comparison": Api.RunComparison,
  *   "predictions/recall": Record<string, Api.SizeRecall>,
+ *   "export/subset/plan": Api.ExportPlan,
  *   review: Api.QueueView,
  * }} Results
  */

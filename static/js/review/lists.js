@@ -9,6 +9,7 @@ import { count, counted } from "anchorscope/core/format.js";
 import { reviewingIssues } from "anchorscope/review/links.js";
 import { thumbnail } from "anchorscope/review/picture.js";
 import { canReview, canWrite, changeSaved, toastFailure } from "anchorscope/saved/store.js";
+import { dateText } from "anchorscope/saved/threads.js";
 
 /** @import { DecisionEntry, DecisionList } from "anchorscope/api.js" */
 
@@ -72,7 +73,7 @@ function decisionCard({ id, author, created, may_change: mayChange, card }, isPr
     {},
     viewLink({ item, object }, { title: opens, "aria-label": opens }, thumbnail(card)),
     h("p", {}, card.evidence),
-    hint(`${author}, ${new Date(created).toLocaleDateString(undefined, { dateStyle: "medium" })}`),
+    hint(`${author}, ${dateText(created)}`),
     h(
       "p",
       { class: "row tight" },

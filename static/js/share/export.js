@@ -1,6 +1,7 @@
 // The export dialog: the view as a dataset to train on, with what its format cannot hold.
 
 import { FILTER_KEYS, filterValues } from "anchorscope/browse/filters.js";
+import { progressBar } from "anchorscope/charts/parts.js";
 import { dataset, hasObjects, source, state } from "anchorscope/core/context.js";
 import { button, errorProblem, hint, segmented } from "anchorscope/core/controls.js";
 import { showDialog } from "anchorscope/core/dialogs.js";
@@ -75,8 +76,13 @@ export function exportDialog(format = FORMATS[0].key, view = state.query) {
     fill(failure);
     try {
       const asked = new URLSearchParams([...params, ["kind", kind()]]);
-      /** @type {Api.ExportPlan} */
-      const found = await source.call("GET", "export/subset/plan", { params: asked, signal });
+      const bar = progressBar();
+      /** @type {(step: string, done: number) => void} */
+      const progress = (step, done) => {
+        if (!bar.element.isConnected && !signal.aborted) fill(outcome, bar.element);
+        bar.show(step || "working", done);
+      };
+      const found = await source.work("export/subset/plan", asked, { signal, progress });
       if (found.task) tasks.press(found.task);
       fill(outcome, describe(found));
       save.disabled = false;
