@@ -124,7 +124,8 @@ class _Painter:
             parts.append(counted(int(selection.object_mask.sum()), "object"))
         if selection.query.has_false_positives:
             parts.append(counted(len(selection.false_positives), self._false_noun))
-        parts += filter_text(selection.query).replace(",", ", ").split("&")
+        query = selection.query.without(*["outcome"] * self._index.has_no_labels)
+        parts += filter_text(query).replace(",", ", ").split("&")
         if self._is_audited or ANCHOR_LAYERS.intersection(self._layers):
             changed = recipe.preset and differences(recipe, preset(recipe.preset))
             parts.append(without_paths(recipe.about.title) + (", changed" if changed else ""))
