@@ -58,7 +58,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         named = (folder / name for name in tree.listed(folder)[1] if name.isdecimal())
         firsts = [file for file in named if file.is_relative_to(path)][:1]
         files += [file for file in firsts if file.is_file() and _is_one_task(file)]
-    stored = {file.parent: _stored_in(tree, file.parent) for file in files}
+    stored = {own: _stored_in(tree, own) for own in sorted({file.parent for file in files})}
     firsts = [own[0] for own in stored.values() if own]
     parse = partial(_parse_stored, stored)
     source = named_images_source("label-studio", path, tree, firsts, parse)
