@@ -28,7 +28,7 @@ from .fields import (
     read_whole,
     split_commas,
 )
-from .index import Index
+from .index import Index, Origin
 from .predictions import Matches
 from .ranges import ASPECTS, SIZES, Range
 from .splits import RowMask
@@ -101,7 +101,25 @@ def category_terms(index: Index, key: str, names: Sequence[str]) -> list[list[in
             if value:
                 rows.setdefault(value, []).append(row)
         known |= rows
+    if index.origin and key != "supercategory":
+        known |= _former_names(index, index.origin, key, names, known)
     return _look_up(key, names, known)
+
+
+def _former_names(
+    index: Index, origin: Origin, key: str, asked: Sequence[str], known: Mapping[str, object]
+) -> dict[str, list[int]]:
+    """A link outlasts a rename. After a merge, the name would select more than it used to."""
+    found = {}
+    for old, name in enumerate(origin.index.category_names):
+        row = int(origin.new_categories[old])
+        if name in known or row < 0 or name not in (*asked, *split_commas(asked)):
+            continue
+        if origin.categories[row] != old:
+            heir = index.category_names[row]
+            raise QueryError(f"An edit has merged {name} into {heir}. Give {key}={heir}.")
+        found[name] = [row]
+    return found
 
 
 def in_categories(index: Index, terms: list[list[int]]) -> RowMask:

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..errors import AnchorscopeError
 from ..formats.export_marks import EDITS_FILE, is_export
-from ..storage.files import files_at
+from ..storage.files import LocalFile, files_at
 from ..workspace import Workspace
 
 Entries = list[dict[str, Any]]
@@ -41,7 +41,7 @@ def _listed_in(path: Path) -> Entries:
             with file.open() as stream:
                 text = (
                     mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-                    if file.is_local
+                    if isinstance(file, LocalFile)
                     else stream.read()
                 )
             if (start := text.rfind(_MEMBER)) >= 0:

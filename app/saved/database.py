@@ -156,8 +156,8 @@ def _transaction(begin: str, may_create: bool) -> Iterator[sqlite3.Connection]:
             database.execute("COMMIT")
     except (sqlite3.DatabaseError, OSError) as error:
         raise SavedError(
-            f"{path}: saved views and flags cannot be used ({error}). Check that the file can be "
-            "written and that the disk has room; if it is damaged, move it aside."
+            f"{path}: saved views, flags and edits cannot be used ({error}). Check that the file "
+            "can be written and that the disk has room; if it is damaged, move it aside."
         ) from error
 
 

@@ -219,3 +219,13 @@ def test_the_command_refuses(coco, run, words, said):
     status, _, err = run("edit", coco.root, *words)
     assert status == 2
     assert said in err
+
+
+def test_a_link_outlasts_a_rename_and_is_told_of_a_merge(coco):
+    data = coco.open()
+    dogs = ids(data.where("category=dog").objects)
+    anchorscope.edit(data, rename=("dog", "hound"))
+    assert ids(edited(coco.root).where("category=dog").objects) == dogs
+    anchorscope.edit(data, rename=("hound", "cat"))
+    with pytest.raises(anchorscope.QueryError, match=r"merged dog into cat\. Give without=cat"):
+        edited(coco.root).where("without=dog")

@@ -233,6 +233,14 @@ def test_an_export_in_its_sources_place_is_not_edited_again(coco, tmp_path, form
     assert labels(edited(root)) == expected
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_nor_is_a_zip_in_its_sources_place(coco, tmp_path):
+    [file] = anchorscope.export(source(coco.root), tmp_path / "pets.zip")
+    swap_dog_and_cat(file)
+    anchorscope.export(edited(file), tmp_path / "clean.zip")[0].replace(file)
+    assert Editor(file).entries == []
+
+
 def test_a_list_of_edits_that_is_copied_to_their_source_hides_none(coco, tmp_path):
     Editor(coco.root).edit("remove", objects=["11"])
     anchorscope.export(edited(coco.root), tmp_path / "clean")
