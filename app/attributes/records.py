@@ -50,9 +50,7 @@ _STANDARD_KEYS: dict[str, dict[Owner, str]] = {
     },
 }
 # In any format that is listed neither above nor here, a record's `attributes` holds them all.
-_WITHOUT_ATTRIBUTES = (
-    *("yolo", "masks", "mnist", "cifar10", "cifar100", "parquet", "folders", "arrays"),
-)
+_WITHOUT_ATTRIBUTES = (*("yolo", "mnist", "cifar10", "cifar100", "parquet", "folders", "arrays"),)
 _OWNERS: tuple[Owner, ...] = ("object", "image")
 # CVAT and others put the user's keys into one of these, which is then no part of the name.
 _CONTAINERS = ("attributes", "metadata", "extra")

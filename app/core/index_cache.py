@@ -15,7 +15,7 @@ from .records import RECORDS_FILE, RecordStore, RecordWriter
 from .source import Source
 from .tables import assemble
 
-INDEX_VERSION = 12  # raise it when the tables, or what a reader puts in them, change
+INDEX_VERSION = 13  # raise it when the tables, or what a reader puts in them, change
 
 _READING = 0.9  # of the progress; the rest is building the tables
 

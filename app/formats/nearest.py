@@ -19,6 +19,7 @@ _LABEL_SUFFIXES = (
     *SUFFIXES,
     *(".json.gz", ".jsonl", ".ndjson", ".geojson", ".shp", ".odgt", ".mat", ".npy", ".pkl", ".h5"),
     *(".pickle", ".xls", ".xlsx", ".ods", ".pts", ".lst", ".ann", ".tfrecord", ".record", ".nii"),
+    ".arrow",
 )
 _NOTES = re.compile(
     r"(read_?me|licen[cs]e|copying|notice|credits|attributions?|changelog|requirements|citation)\b"
@@ -104,6 +105,8 @@ def _why_not(file: str, head: bytes) -> str:
     suffix, text = suffix_of(file), head.decode(errors="replace")
     if suffix in IMAGE_SUFFIXES:
         return "is named or placed as a mask, but was not read as one of an image of its name."
+    if suffix == ".arrow":
+        return "is not read. If Hugging Face's save_to_disk wrote it, use to_parquet instead."
     if not any(suffix in each.suffixes for each in FORMATS):
         return "is of a kind that is not read."
     if not head:

@@ -426,3 +426,10 @@ def test_classes_that_are_named_like_masks_stay_classes(tmp_path, classes, pixel
     for name, k in product(classes, [1, 2]):
         put(tmp_path / f"{name}/{k}.png", pixels)
     assert open_dataset(tmp_path).format == "folders"
+
+
+def test_a_folder_of_images_and_masks_is_an_attribute(tmp_path):
+    for name in ("benign/1", "benign/2", "malignant/3"):
+        put(tmp_path / f"{name}.png")
+        put(tmp_path / f"{name}_mask.png", drawn(255, 0))
+    assert len(anchorscope.open(tmp_path).where("attr.folder=benign").items) == 2

@@ -396,3 +396,10 @@ def test_a_bad_row_of_mnist_leaves_the_others_their_numbers(tmp_path):
     assert labels(data) == {"train/0": "0", "train/2": "2", "train/5": "5"}
     assert data.index.pixels[:, 0, 0].tolist() == [0, 20, 50]
     assert places(data) == [("bad-record", "train.csv", line) for line in (2, 4, 5, 7)]
+
+
+def test_masks_inside_parquet_are_reported(tmp_path):
+    cells = [{"bytes": image(), "path": None}] * 2
+    parquet.write_table(pa.table({"image": cells, "label": cells}), tmp_path / "train.parquet")
+    data = anchorscope.open(tmp_path)
+    assert (len(data.items), places(data)) == (2, [("unread-column", "train.parquet", None)])

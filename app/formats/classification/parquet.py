@@ -116,11 +116,12 @@ def _has_images(file: Path, named: bool) -> bool:
 
 
 def _fits_an_array(file: Path) -> bool:
-    """Images with objects, with names for labels, or of large or several sizes are a table's."""
+    """Images with objects, masks or names for labels, or of large or mixed sizes are a table's."""
     with suppress(DatasetError):  # which reading will report
         table = _ImageTable(file)
         has_names = table.types.get(table.label) in (pa.string(), pa.large_string())
-        if has_names or any(key.lower() in _OBJECTS for key in table.types):
+        has_masks = sum(map(holds_bytes, table.types.values())) > 1
+        if has_names or has_masks or any(key.lower() in _OBJECTS for key in table.types):
             return False
         sizes = set()
         for row in range(_SAMPLED):

@@ -60,6 +60,8 @@ class Rows:
     def take(self, places: Sequence[int]) -> list[Record]:
         if isinstance(self.content, list):
             return [self.content[place] for place in places]
+        if not self.headings:  # a Parquet file may have only images
+            return [{} for _ in places]
         if isinstance(places, range) and places.step == 1:
             return list(self.content.slice(places.start, len(places)).to_pylist())
         return list(self.content.take(pa.array(places, pa.int64())).to_pylist())
