@@ -9,6 +9,7 @@ from anchorscope.web import server
 from anchorscope.web.peers import Peer
 from anchorscope.web.tokens import tokens_for
 from scripts.driving import serving
+from tests.formats.sidecar_samples import image, write
 from tests.label_faults import with_faults
 
 pytestmark = pytest.mark.usefixtures("own_home")
@@ -134,3 +135,21 @@ def test_a_reviewer_proposes_beside_the_owner_who_then_applies(visit, scenes, mo
             tab.page.close()
     edited = anchorscope.open(scenes.workspace.source.path, edited=True)
     assert len(edited.objects) == len(scenes.objects) - 2
+
+
+def test_the_picture_has_a_labels_mask_and_its_rotated_corners(show, tmp_path):
+    def marks(line, task):
+        """Whether the colour is on a slanted side, and at the upright box's corner."""
+        files = {"images/a.png": image((100, 100)), "labels/a.txt": line}
+        root = write(tmp_path / task, files | {"data.yaml": f"task: {task}\nnames: [kite]"})
+        tab = show(anchorscope.open(root), "page=review&mode=objects")
+        drawn = abs(tab.pixels(".picture canvas").astype(int) - tab.colour("kite")).max(axis=2) < 40
+        ys, xs = np.nonzero(drawn)
+        bottom, left, side = ys.max(), xs.min(), np.ptp(xs)
+        places = (bottom - side // 4, left + side // 4), (bottom, left)
+        return [drawn[y - 8 : y + 8, x - 8 : x + 8].any() for y, x in places]
+
+    diamond = "0 0.5 0.1 0.9 0.5 0.5 0.9 0.1 0.5"
+    assert marks(diamond, "obb") == [True, False]
+    assert marks(diamond, "segment") == [True, True]
+    assert marks("0 0.5 0.5 0.8 0.8", "detect") == [False, True]
