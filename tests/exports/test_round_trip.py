@@ -124,7 +124,8 @@ def compare(data, again, format, task):
     old, new = data.index, again.index
     expected, found = contents(data), contents(again)
     assert {key: own[0] for key, own in found.items()} == {k: own[0] for k, own in expected.items()}
-    assert set(old.category_names) >= set(new.category_names)
+    # A gap in the source's class indices has its number as its name.
+    assert all(name in (*old.category_names, str(k)) for k, name in enumerate(new.category_names))
     for width, (_, rows) in expected.items():
         size_wh = None if format == "coco" else (width, 40)
         if size_wh:
