@@ -20,7 +20,7 @@ def test_filtering_negating_sorting_and_captions(show, tmp_path):
     expect(summary).to_have_text("1 of 4 images · 1 object")
     tab.button("Negate <b>x</b>: &=").focus()
     tab.press("Enter")
-    expect(page.locator(".chip").first).to_have_text("<b>x</b>: not &=")
+    expect(page.locator(".browse .chip").first).to_have_text("<b>x</b>: not &=")
     expect(summary).to_have_text("3 of 4 images · 4 objects")
     assert tab.view == {"attr.<b>x</b>!": "&="}
 
@@ -31,7 +31,7 @@ def test_filtering_negating_sorting_and_captions(show, tmp_path):
     assert tab.settle().view["sort"] == "attr.camera.iso"
 
     tab.go(f"{tab.url}&size!=small&and=category%3Dcar&object_id=101,102")
-    expect(page.locator(".chip")).to_have_text(
+    expect(page.locator(".browse .chip")).to_have_text(
         ["not small", "object 101", "object 102", "and car", "<b>x</b>: not &="]
     )
     expect(summary).to_have_text("1 of 4 images · 1 object")
@@ -43,10 +43,10 @@ def test_commas_ranges_and_the_viewer(show, tmp_path):
     table = {"sky": ["a", "b", "a, b", None], "loss": [0.25, 1.0, 2.0, 3.0]}
     tab = show(streets(tmp_path, attributes=table), "attr.sky=a,b")
     page = tab.page
-    expect(page.locator(".chip")).to_have_text(["sky: a", "sky: b"])
+    expect(page.locator(".browse .chip")).to_have_text(["sky: a", "sky: b"])
     tab.click("a, b 1")
     expect(page.locator(".toolbar .summary").first).to_contain_text("3 of 4 images")
-    expect(page.locator(".chip")).to_have_text(["sky: a", "sky: b", "sky: a, b"])
+    expect(page.locator(".browse .chip")).to_have_text(["sky: a", "sky: b", "sky: a, b"])
 
     base = tab.url.partition("?")[0]
     ends = page.locator(".facet", has_text="per image").locator("input")

@@ -226,6 +226,7 @@ def test_a_newer_change_supersedes_slow_work(show, worked, monkeypatch):
 )
 def test_states_say_what_is_going_on(show, worked, view, words):
     tab = show(worked, f"page=anchors&{view}", viewport={"width": 390, "height": 800})
-    expect(tab.page.locator(".reports")).to_contain_text(words)
-    assert tab.page.locator(".reports").evaluate("e => e.scrollWidth <= e.clientWidth")
+    reports = tab.page.locator(".anchors .reports")
+    expect(reports).to_contain_text(words)
+    assert reports.evaluate("e => e.scrollWidth <= e.clientWidth")
     tab.allow_refusal()

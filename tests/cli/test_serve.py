@@ -55,17 +55,19 @@ def can_write(client, link):
     return '"can_write": true' in response.text if response.is_success else None
 
 
-def test_beyond_loopback_two_links_are_printed_and_last_until_they_are_replaced(start):
+def test_beyond_loopback_three_links_are_printed_and_last_until_they_are_replaced(start):
     words = ["--host", "0.0.0.0", "--no-browser"]
     links, _ = start(*words)
     assert [link.partition("?")[0] for link in links] == [
         "http://127.0.0.1:8642/",
         "http://gpu-box:8642/",
+        "http://gpu-box:8642/",
     ]
     _, restarted = start(*words)
-    assert [can_write(restarted, link) for link in links] == [True, False]
+    assert [can_write(restarted, link) for link in links] == [True, False, False]
     new_links, renewed = start(*words, "--new-tokens")
-    assert [can_write(renewed, link) for link in links + new_links] == [None, None, True, False]
+    assert [can_write(renewed, link) for link in links] == [None, None, None]
+    assert [can_write(renewed, link) for link in new_links] == [True, False, False]
 
 
 def test_the_browser_is_started_with_a_link_that_works_once_and_leads_to_the_public_url(

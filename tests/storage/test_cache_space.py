@@ -47,7 +47,7 @@ def test_clearing_spares_downloads_saved_data_and_what_is_being_built(coco, own_
         for name in ("data/saved.sqlite", "cache/datasets/mnist/a", "cache/index/busy/draft/a")
     ]
     for file in spared:
-        file.parent.mkdir(parents=True)
+        file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("12345")
     with FileLock(own_home / "cache/index/busy/lock"), pytest.raises(SystemExit, match="0"):
         main(["cache", "--clear", "--json"])

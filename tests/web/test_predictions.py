@@ -52,7 +52,7 @@ def test_false_positives_are_counted_cropped_and_stepped_through(serve, coco, re
     place = client.get(f"place?{query}&item=1&object=12&prediction=2").json()
     assert (place["position"], place["next"]) == (
         1,
-        {"item": "2", "object": "21", "prediction": "3"},
+        {"item": "2", "object": "21", "prediction": "3", "box": None},
     )
     assert client.get("thumbnail?item=4&prediction=0").status_code == 404
 

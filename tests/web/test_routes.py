@@ -24,12 +24,12 @@ def test_neighbours_stay_within_the_filter(serve, coco):
     assert client.get("place?category=dog&item=2").json() == {
         "position": 1,
         "total": 2,
-        "previous": {"item": "1", "object": None, "prediction": None},
+        "previous": {"item": "1", "object": None, "prediction": None, "box": None},
         "next": None,
     }
     assert client.get("place?category=dog&item=4").json()["position"] is None
     by_object = client.get("place?category=car&mode=objects&item=2&object=22").json()
-    assert by_object["next"] == {"item": "3", "object": "31", "prediction": None}
+    assert by_object["next"] == {"item": "3", "object": "31", "prediction": None, "box": None}
 
 
 def test_an_item_carries_its_problems_and_only_safe_links(serve, coco):

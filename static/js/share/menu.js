@@ -150,7 +150,7 @@ function openMenu(snapshot) {
   const { files, subsets } = fileList(view, snapshot, closing.signal);
   const box = showDialog(
     "Share this view",
-    part("Link", linkChooser(), canReview && ownName()),
+    part("Link", linkChooser()),
     h("div", { class: "halves" }, part("Files", files), part("A subset to train on", subsets)),
     part("Save the view", canWrite ? saving : hint("Your link does not let you save views.")),
     part(
@@ -158,6 +158,7 @@ function openMenu(snapshot) {
       code,
       hint("Paths start at the dataset’s folder, so run it in the folder above that one."),
     ),
+    canReview && ownName(),
   );
   box.classList.add("sharing");
   box.querySelector(".copyable")?.querySelector("button")?.focus();
