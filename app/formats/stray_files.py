@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from math import inf
 from pathlib import Path
 
@@ -50,11 +50,12 @@ def is_stray(source: Source) -> bool:
 def _displaces(other: Source, source: Source, count: float) -> bool:
     """A dataset that is only begun keeps its place against a table, and against mere classes."""
     has_objects = other.format not in _OWN_IMAGES
+    files = chain(source.files, source.further_files())
+    if other.format in ("table", "folders") and any(_is_laid_out(own, source) for own in files):
+        return False
     if other.format == "table":
         from .tables.reader import holds_objects
 
-        if any(_is_laid_out(own, source) for own in (*source.files, *source.further_files())):
-            return False
         has_objects = any(map(holds_objects, other.files))
     if count <= 1:
         return not is_stray(other)

@@ -121,6 +121,8 @@ def test_tiles_and_an_args_yaml(show, tmp_path):
     follow(tab, tiles.get_by_role("link", name="1 object gained"))
     tab.click("Export the tiles…")
     expect(tab.page.get_by_label("Cut the images into tiles of 640 px")).to_be_checked()
+    expect(tab.page.get_by_role("dialog")).to_contain_text("none of the selected images was found")
+    tab.allow_refusal()  # since this dataset has no image files
 
 
 def test_the_editor_writes_transforms_that_the_server_reads(show, dots):

@@ -1,9 +1,12 @@
 """No format takes another's folder because one of its files was left there."""
 
+import json
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
+import anchorscope
 from anchorscope.formats.coco.layout import json_files
 from anchorscope.formats.recognition import recognise
 from tests.formats.small_datasets import LABELS, write_dataset, write_files
@@ -42,3 +45,16 @@ def test_coco_is_found_among_many_files_of_labelme(tmp_path):
     assert json_files(tmp_path) == []
     write_files(tmp_path, {"train2017.json": LABELS["coco"](stems).popitem()[1]})
     assert recognise(tmp_path).format == "coco"
+
+
+def test_a_dataset_of_one_image_is_not_taken_for_class_folders(tmp_path):
+    (tmp_path / "val/day").mkdir(parents=True)
+    (tmp_path / "annotations").mkdir()
+    Image.new("RGB", (40, 30)).save(tmp_path / "val/day/a.jpg")
+    document = {
+        "images": [{"id": 1, "file_name": "day/a.jpg", "width": 40, "height": 30}],
+        "annotations": [{"id": 1, "image_id": 1, "category_id": 1, "bbox": [1, 2, 9, 9]}],
+        "categories": [{"id": 1, "name": "cat"}],
+    }
+    (tmp_path / "annotations/instances_val.json").write_text(json.dumps(document))
+    assert anchorscope.open(tmp_path).objects["category"].to_pylist() == ["cat"]
