@@ -1,7 +1,7 @@
 """How soon an edit shows: from its request until the grid has its new counts and first tiles.
 
-The requests go through the whole application, in this process. Times are this process's CPU time,
-which leaves out the disk's wait. Each is taken on a fresh list, and after a hundred edits.
+The requests go through the whole application, in this process, and the times include the wait for the
+disk. Each is taken on a fresh list, and after a hundred edits.
 
     python -m benchmarks.edits DATASET
 """
@@ -54,12 +54,20 @@ def main(dataset: Path) -> bool:
 
 
 def _measure(client: TestClient, data: anchorscope.Dataset) -> bool:
+    dataset = str(client.base_url).rstrip("/")
+
     def seconds(path: str, body: object = None, **query: str) -> float:
-        start = time.process_time()
+        start = time.perf_counter()
         client.post(path, json=body, params=query).raise_for_status()
-        for shown in ("selection", "tiles"):
+        for shown in (
+            "revision",
+            "edits/status",
+            dataset,
+            "selection",
+            "tiles",
+        ):  # as the page does
             client.get(shown).raise_for_status()
-        return time.process_time() - start
+        return time.perf_counter() - start
 
     areas = np.sort(data.index.areas)
     small = f"..{areas[min(MANY + EARLIER, len(areas) // 2)]}"

@@ -166,7 +166,8 @@ class Selection:
         """Count the selected objects in each category, or images if the dataset has no objects."""
         index = self.index
         if index.has_objects:
-            rows = index.object_categories.compress(self.object_mask)
+            rows, mask = index.object_categories, self.object_mask
+            rows = rows if mask.all() else rows.compress(mask)
         else:
             rows = index.item_categories[self.item_mask & (index.item_categories >= 0)]
         return list(np.bincount(rows, minlength=len(index.categories)).tolist())

@@ -59,7 +59,7 @@ export class Grid {
   /** In screens, above and below. A new listing has none until what is visible is drawn. */
   #margin = 0;
   #width = 0;
-  /** Whether the listing is out of date, so that no tile should be asked for. */
+  /** Whether the listing is out of date, so that no tile should be drawn. */
   #isStale = false;
 
   /** @param {(error: Error) => void} onerror */
@@ -135,12 +135,12 @@ export class Grid {
   }
 
   /**
-   * Before the first `show`, start on the tiles that it will probably need.
+   * Before the first `show`, or that after a change, start on the tiles that it will probably need.
    * @param {URLSearchParams} query
    * @param {string} mode
    */
   prepare(query, mode) {
-    if (this.#listed) return;
+    if (this.#listed && !this.#isStale) return;
     const first = Math.floor(state.number("at", 0, 2 ** 31) ?? 0);
     this.store.list(query, mode);
     this.store.want(Array.from({ length: LIKELY_TILES }, (_, k) => first + k));
