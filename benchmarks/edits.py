@@ -1,7 +1,7 @@
 """How soon an edit shows: from its request until the grid has its new counts and first tiles.
 
-The requests go through the whole application, in this process, and the times include the wait for the
-disk. Each is taken on a fresh list, and after a hundred edits.
+The requests go through the whole application, in this process, and the times include the wait for
+the disk. Each is taken on a fresh list, and after a hundred edits.
 
     python -m benchmarks.edits DATASET
 """
@@ -35,13 +35,14 @@ def single_edits(data: anchorscope.Dataset) -> Iterator[dict[str, Any]]:
     for turn, item in enumerate(items):
         image = {"items": [index.item_id(item)]}
         one = {"objects": [index.object_id(int(index.first_objects[item]))]}
-        yield [
+        kinds: list[dict[str, Any]] = [
             {"action": "relabel", "category": "other", **one},
             {"action": "remove", **one},
             {"action": "box", "box": [5, 5, 40, 30], **one},
             {"action": "add", "category": "other", "box": [9, 9, 20, 20], **image},
             {"action": "remove", **image},
-        ][turn % 5]
+        ]
+        yield kinds[turn % len(kinds)]
 
 
 def main(dataset: Path) -> bool:
