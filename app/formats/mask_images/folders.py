@@ -23,7 +23,6 @@ _SPLIT = re.compile(r"^(train(ing)?|val(id(ation)?)?|test(ing)?)|(train|val(id)?
 MASK_WORD = r"masks?|gt|labels?|seg|segmentation|anno(tation)?|ground_?truth"
 # Of the stem of a mask that lies among images. The last two are of an image's first or second.
 MASK_ENDING = re.compile(rf"[-_.]({MASK_WORD}|mask_\d|manual\d|(1st|2nd)ho)$")
-_DEPTH = 3
 _LOOSE_DEPTH = 4
 _MAX_LOOKED_AT = 40  # folders, for a sign of masks
 _ENDS_AS_MASKS = re.compile(rf"(^|[-_ ])({MASK_WORD}|lab|ground.truth)s?$", re.I)
@@ -52,20 +51,9 @@ def _place(folder: str) -> tuple[str | None, str | None, tuple[str, ...]]:
 class MaskTree(Tree):
     """A tree in which the folders of masks are usual ones too."""
 
-    @cached_property
-    def folders(self) -> list[Path]:
-        found, level = [self.root], [self.root]
-        for _ in range(_DEPTH):
-            level = [
-                folder / name
-                for folder in level
-                for name in self.listed(folder)[0]
-                if any(meaning_of(name))
-                and not folder.resolve().is_relative_to((folder / name).resolve())
-                and (meaning_of(name)[0] or not is_export_folder(folder / name, None))
-            ]
-            found += level
-        return found
+    def _enters(self, folder: Path, name: str) -> bool:
+        kind, split = meaning_of(name)
+        return bool(kind or (split and not is_export_folder(folder / name, None)))
 
     def place(self, file: str) -> tuple[str | None, str | None, tuple[str, ...]]:
         return _place(self.relative(file).rpartition("/")[0])

@@ -110,12 +110,14 @@ class Tree:
                 folder / name
                 for folder in level
                 for name in self.listed(folder)[0]
-                if is_usual(name)
+                if self._enters(folder, name)
                 and not folder.resolve().is_relative_to((folder / name).resolve())
-                and not self._is_export_in(folder, name)
             ]
             found += level
         return found
+
+    def _enters(self, folder: Path, name: str) -> bool:
+        return is_usual(name) and not self._is_export_in(folder, name)
 
     def _is_export_in(self, folder: Path, name: str) -> bool:
         """Whether a folder that is named as a split is an export.

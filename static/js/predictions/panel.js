@@ -236,6 +236,6 @@ function aboutObject({ chosen, item, predictions }) {
   }
   const closest = near
     ? `The nearest prediction is ${predictionName(near)}: ${outcomeName(near.outcome)}, at an ${measureName()} of ${iou(near.iou ?? 0)}.`
-    : "No prediction with this score or more comes near it.";
+    : "No prediction with this score or more is left for it: each counts for one object at most.";
   return [h("b", {}, "Missed. "), closest];
 }
