@@ -45,9 +45,10 @@ def test_each_kind_says_what_accepting_does_and_the_end_leads_on(show, farm):
         "Take the dashed box",
     ]
     expect(tab.page.get_by_role("heading", name="Reviewed 4 of 4")).to_be_visible()
-    tab.press("u")
-    expect(place(tab)).to_have_text("4 of 4")
-    tab.press("r")
+    for undo in ("u", "Control+z"):
+        tab.press(undo)
+        expect(place(tab)).to_have_text("4 of 4")
+        tab.press("r")
     expect(tab.page.locator(".message")).to_contain_text("3 changed and 1 kept.")
     tab.page.get_by_role("link", name="See the changes").click()
     expect(tab.page.locator(".edit-list").get_by_role("listitem")).to_have_count(4)
@@ -131,6 +132,10 @@ def test_a_reviewer_proposes_beside_the_owner_who_then_applies(visit, scenes, mo
         expect(owner.page.locator(".decisions > li").first).to_contain_text("Bea")
         owner.click("Apply all 2")
         expect(owner.page.get_by_role("heading", name="No proposal waits")).to_be_visible()
+        for tab, tools in ((owner, 1), (bea, 0)):
+            tab.go(f"{url}d/{scenes.name}?item={scenes.index.item_id(0)}")
+            expect(tab.page.locator(".viewer canvas").first).to_be_visible()
+            expect(tab.page.get_by_role("button", name="Add box")).to_have_count(tools)
         for tab in (owner, bea):
             tab.page.close()
     edited = anchorscope.open(scenes.workspace.source.path, edited=True)

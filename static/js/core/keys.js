@@ -55,10 +55,9 @@ export function listenForKeys(activeScreen) {
     if (event.altKey || event.defaultPrevented || document.querySelector("dialog[open]")) return;
     if (belongsToControl(event)) return;
     const key = nameOf(event);
-    const found = shortcuts.find(
-      ({ screen, keys, run }) =>
-        run && keys.includes(key) && ["Everywhere", activeScreen()].includes(screen),
-    );
+    const on = (/** @type {string} */ screen) =>
+      shortcuts.find((each) => each.screen === screen && each.run && each.keys.includes(key));
+    const found = on(activeScreen()) ?? on("Everywhere");
     if (!found) return;
     event.preventDefault();
     found.run?.(key);

@@ -232,7 +232,7 @@ export function mountReview(root) {
   }
 
   for (const [choice, keys, does] of KEYS) shortcut("Review", keys, does, () => answer(choice));
-  shortcut("Review", ["u", "Backspace"], "Undo the last answer", back);
+  shortcut("Review", ["u", "Backspace", "Ctrl+z"], "Undo the last answer", back);
   shortcut("Review", ["z"], "The crop or the whole image", zoom);
   shortcut("Review", ["v"], "Open in the viewer", view);
   // A key that is held down would answer cards that nobody has seen.
