@@ -29,7 +29,7 @@ wheel: .venv/dev-installed
 oldest: node_modules/installed
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
-	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps --extra remote --extra cluster \
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps --extra remote --extra cluster --extra models \
 		--output-file .venv-oldest/bounds.txt pyproject.toml
 	$(BIN)/uv pip install --quiet --python .venv-oldest --requirements .venv-oldest/bounds.txt \
 		--editable '.[test]' httpx

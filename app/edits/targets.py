@@ -66,7 +66,8 @@ def _among_twins(hashes: Hashes, groups: NDArray[Any]) -> NDArray[np.uint32]:
     """Mix into each hash how many in its group are equal, and which of them it is."""
     keys = _mixed(hashes, groups.astype(np.int64))
     ordered = np.sort(keys)
-    twins = np.flatnonzero(np.isin(keys, ordered[1:][ordered[1:] == ordered[:-1]]))
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    twins = np.flatnonzero(np.isin(keys, repeated, kind="sort"))  # numpy 2.0's table overflows
     twins = twins[np.argsort(keys[twins], kind="stable")]
     _, starts, counts = np.unique(keys[twins], return_index=True, return_counts=True)
     places = np.arange(len(twins)) - starts.repeat(counts)
