@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from importlib import import_module
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from fastapi import Depends, FastAPI, Request, Response
@@ -67,7 +68,7 @@ class _Application(FastAPI):
         super().__init__(
             title="Anchorscope", openapi_url="/api/openapi.json", docs_url=None, redoc_url=None
         )
-        self._waiting = [*_FIRST, *_LATER]
+        self._waiting, self._including = [*_FIRST, *_LATER], Lock()
         self._included: list[BaseRoute] = []
         for _ in _FIRST:
             self._include_next()
@@ -93,8 +94,9 @@ class _Application(FastAPI):
         return middleware
 
     def _include_route(self, scope: Scope) -> None:
-        while self._waiting and not self._has_route(scope):
-            self._include_next()
+        with self._including:  # a test client calls from several threads
+            while self._waiting and not self._has_route(scope):
+                self._include_next()
 
     def _has_route(self, scope: Scope) -> bool:
         return any(route.matches(dict(scope))[0] is not Match.NONE for route in self.routes)
