@@ -19,7 +19,20 @@ _ROUNDING: dict[str, Callable[[Any], Any]] = {
 
 
 class Resize(Part, frozen=True):
-    """How an image is scaled and padded into the network's input."""
+    """How an image is scaled and padded into the network's input.
+
+    - short, long: the short side's target, and the long side's cap. YOLO's `imgsz` sets both. For
+      "stretch" they are the height and the width.
+    - fit: "within" takes the smaller of the two scales. "short-then-shrink" scales by the short
+      side, and then shrinks to the cap. "short-unless-long" goes by the long side if the rounded
+      result would pass the cap, and "short-rounded" does so after rounding the short side, as DETR
+      does.
+    - rounding, precision: those of the resized size. "ceil-capped" never passes `long`.
+    - box_scale: "per-axis" follows the rounded size, and "uniform" uses the one scale.
+    - pad_multiple: pad the right and the bottom to a multiple of this.
+    - letterbox: pad to a square, with the image "centred", centred at "whole-pixels", or at the
+      "top-left".
+    """
 
     short: Pixels
     long: Pixels

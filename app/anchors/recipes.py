@@ -1,4 +1,8 @@
-"""Recipes from presets and TOML, edits to them, and recipes as text again."""
+"""Recipes from presets and TOML, edits to them, and recipes as text again.
+
+TOML is written by a few lines around msgspec's encoder, because tomli-w puts every number of a list
+on a line of its own. Users edit these files, and YOLOv5's nine anchors would take 44 lines.
+"""
 
 import re
 import tomllib

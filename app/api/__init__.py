@@ -1,1 +1,1 @@
-"""The public Python functions. `docs/python.md` is their manual."""
+"""The public Python functions. The first line of each docstring goes into `docs/python.md`."""

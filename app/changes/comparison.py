@@ -113,7 +113,7 @@ class Diff:
         return [*map(change, heirs, taken), *added]
 
     def table(self) -> pa.Table:
-        """Return a row for each change. `docs/diff.md` lists the columns."""
+        """Return a row for each change. `anchorscope.diff` describes the columns."""
         sizes = [each.size for each in self.changes.values()]
         every = Changes(*map(np.concatenate, zip(*self.changes.values(), strict=True)))
         columns = {

@@ -1,4 +1,9 @@
-"""Pair the objects of paired images by their boxes, whatever their IDs and their order."""
+"""Pair the objects of paired images by their boxes, whatever their IDs and their order.
+
+An object has moved if its new box has an IoU of 0.3 with the old one (0.5 if it was also
+relabelled), has the same size and lies close by, or has the same ID in files that keep their IDs.
+Otherwise one was removed and another added.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Images that are there twice, within a split or leaking between two."""
+"""Images that are there twice, within a split or leaking between two.
+
+Near copies must be alike everywhere, so two frames from a fixed camera are no copies if something
+moved. Crops of more than about 1%, shifts, and rotations by other than right angles are not found.
+"""
 
 from collections.abc import Iterator
 from itertools import product

@@ -1,6 +1,9 @@
 """How a file or a folder is known to be an export of ours.
 
 An unpacked zip has no mark, nor has a contact sheet of version 0.1.0, so their layout is used.
+
+An export in a dataset's folder never takes the dataset's place, and never joins it as a split, a
+class or an image. It opens when it is named, or where a folder holds nothing else.
 """
 
 import json

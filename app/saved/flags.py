@@ -1,4 +1,8 @@
-"""Flags on images, objects and boxes, and the replies to them."""
+"""Flags on images, objects and boxes, and the replies to them.
+
+After the dataset changes, a flag follows its object by the image's file name and checksum and by
+the object's box. If none fits, it is an orphan until the object returns.
+"""
 
 import sqlite3
 from collections import defaultdict

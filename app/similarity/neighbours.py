@@ -1,4 +1,10 @@
-"""The nearest neighbours of images and of objects, by the cosine of their embeddings."""
+"""The nearest neighbours of images and of objects, by the cosine of their embeddings.
+
+They come from BLAS's matrix products, because the libraries cost too much. Faiss adds 69 MB to the
+install, and USearch 58 MB. Voyager 2.2.4 is small, but gives the same graph only on one thread,
+which takes minutes for a million points. Among 70,000 vectors without clusters it found 67% of the
+true neighbours, where the search by k-means cells finds 92%.
+"""
 
 import math
 from collections.abc import Iterator

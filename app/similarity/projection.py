@@ -1,4 +1,9 @@
-"""The map: a place in the plane for each embedding, close to those of its neighbours."""
+"""The map: a place in the plane for each embedding, close to those of its neighbours.
+
+The layout is our own loop. On 10,000 digits, openTSNE 1.0.4 took twice its time and PaCMAP 0.9.1
+six times, with imports and compiling, for no better map. openTSNE adds 51 MB to the install, and
+needs a compiler on ARM Linux. PaCMAP adds 108 MB with Faiss, which can crash beside torch on macOS.
+"""
 
 from functools import cache
 from typing import Any

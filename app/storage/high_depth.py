@@ -2,6 +2,9 @@
 
 Pillow keeps only the high byte of 16-bit colour, which is black for a 12-bit camera, and it clips
 16-bit grey at 255.
+
+imagecodecs is large, but no other library read all of twelve 16-bit and floating-point test files:
+pyvips failed on five, OpenImageIO on four and OpenCV on six.
 """
 
 import logging

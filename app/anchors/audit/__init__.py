@@ -1,1 +1,9 @@
-"""Every object's verdict at once. `docs/architecture.md` says why this is both exact and fast."""
+"""Every object's verdict at once, with the same bits as the dense assignment of each image.
+
+An IoU of t needs a shared area of t (A + B) / (1 + t). That rules most shapes out at once, and
+leaves a small rectangle of cells for each of the rest. The kernel widens that rectangle past any
+rounding, and scores only the anchors in it, with the dense assignment's own operations. The nearest
+anchor of the best-fitting shape gives the first t, which rises as better ones are found. Claims
+then meet in a table with an entry for each anchor that anybody wants. A box that overlaps no anchor
+ties with all of them, and takes the same path with a full table.
+"""

@@ -68,7 +68,10 @@ Transforms = Annotated[tuple[SingleImageTransform | Mosaic | MixUp | Choice, ...
 
 
 class Pipeline(Augmentation, frozen=True, tag="pipeline"):
-    """The recipe's own resize comes last, unless one of the transforms resizes."""
+    """A list of transforms, as in torchvision, detectron2 and MMDetection.
+
+    The recipe's own resize comes last, unless one of the transforms resizes.
+    """
 
     transforms: Transforms = ()
     closing_transforms: Transforms = ()  # take their place in the last `close_mosaic` epochs

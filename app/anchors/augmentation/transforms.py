@@ -71,6 +71,8 @@ class Transform(Part, frozen=True, tag_field="type", omit_defaults=True):
 
 
 class Flip(Transform, frozen=True, tag="flip"):
+    """Mirror the sample, with the probability `p`."""
+
     p: Share = 0.5
     direction: Literal["horizontal", "vertical"] = "horizontal"
 

@@ -1,4 +1,9 @@
-"""Recipes from a framework's own settings, and back. `docs/frameworks.md` lists the settings."""
+"""Recipes from a framework's own settings, and back.
+
+A reader accepts only the classes and layers that it knows, and refuses any other by name. It
+records in the recipe's `about` how the config is unlike the preset's own, since only the recipe
+travels in the URL, and a snippet must fit that config.
+"""
 
 from .configs import import_config
 from .draft import Snippet

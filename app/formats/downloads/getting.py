@@ -1,4 +1,8 @@
-"""Get a dataset by name: fetch its files, unpack them, and only then call it complete."""
+"""Get a dataset by name: fetch its files, unpack them, and only then call it complete.
+
+Under a mirror, a file is looked for by its official path (`zips/val2017.zip`), by its name alone,
+and in its family's folder (`coco/val2017.zip`).
+"""
 
 import filecmp
 import logging

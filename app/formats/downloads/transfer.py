@@ -1,4 +1,7 @@
-"""Fetch one file from the first address that gives the right bytes."""
+"""Fetch one file from the first address that gives the right bytes.
+
+This uses `urllib`, since pooch does not resume a download or stop one that is too long.
+"""
 
 import hashlib
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,8 @@
-"""Cut a mask into objects. All of it works on runs, so its time goes with the masks' outlines."""
+"""Cut a mask into objects. All of it works on runs, so its time goes with the masks' outlines.
+
+Specks are the regions under both 16 pixels and 1% of their class's largest in the image, and any
+past `MAX_REGIONS`. The specks of a class are one crowd.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise

@@ -3,7 +3,14 @@
 A file there is never half written. Its modification time encodes its remote stamp and how much of
 it was fetched, so one rename changes both the file and what is known about it.
 
-fsspec's own caches cannot do this job; docs/architecture.md gives the measurements.
+universal_pathlib 0.3.11 and the caches of fsspec 2026.9 cannot do this job. Against moto's S3
+server, with minimal readers:
+
+- For a YOLO dataset of 500 images, `filecache` fetches 78 MB where the mirror fetches 8.4 MB, and
+  `blockcache` raises `KeyError` on threads.
+- They notice a changed file, or they open from the cache when the server is down, but never both.
+- They take HTTP status 503 for a missing file.
+- They put a URL's password into error messages, and into the cache's index.
 """
 
 import os
