@@ -27,7 +27,7 @@ def run_examples(page, without=None):
 
 def write_demo_results():
     """Write `results.json`, which finds every other object of the demo's last split."""
-    scenes = anchorscope.open(open_demo()[0].source.root)
+    scenes = anchorscope.open(open_demo()[1].source.root)
     last = scenes.where(f"split={scenes.index.split_names[-1]}")
     rows = last.objects.to_pylist()[::2]
     guesses = [(row["item_id"], row["category"], row["bbox"], 0.9) for row in rows]

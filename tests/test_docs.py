@@ -162,7 +162,7 @@ def test_the_example_of_a_format_opens(tmp_path, monkeypatch):
     "page", [page for page in PAGES if commands_in(page)], ids=lambda p: p.name
 )
 def test_the_commands_run(page):
-    scenes = str(open_demo()[0].source.root)
+    scenes = str(open_demo()[1].source.root)
     for words in commands_in(page):
         name, *given = words if words[0] in COMMANDS else ["serve", *words]
         if name == "serve" or (name == "get" and given) or "://" in " ".join(given):
@@ -174,7 +174,7 @@ def test_the_commands_run(page):
 
 def test_the_walk_through_has_the_demos_figures():
     text = " ".join((ROOT / "docs" / "anchors.md").read_text().split())
-    small = anchorscope.open(open_demo()[0].source.root).where("size=small", "mmdet-retinanet")
+    small = anchorscope.open(open_demo()[1].source.root).where("size=small", "mmdet-retinanet")
     audit = anchorscope.audit(small).to_pydict()
     verdicts, causes, total = Counter(audit["verdict"]), Counter(audit["cause"]), len(audit["id"])
     assert f"{verdicts['matched'] / total:.1%} of the {total} small" in text

@@ -221,9 +221,10 @@ def _attaching_models(paths: list[str], classes: str | None) -> Callable[[Worksp
 
 def _with_demo_runs(workspace: Workspace) -> Workspace:
     root = workspace.source.root
-    files = [*root.glob("runs/*.npy"), *root.glob("predictions*.json")]
-    for file in sorted(files, key=lambda own: own.stem):
-        workspace = with_results(workspace, file, name=file.name.removesuffix(".npy"))
+    runs = {file.stem: file for file in root.glob("runs/*")}
+    runs |= {file.name: file for file in root.glob("predictions*.json")}
+    for name in sorted(runs, key=lambda own: runs[own].stem):
+        workspace = with_results(workspace, runs[name], name=name)
     return workspace
 
 
@@ -243,7 +244,7 @@ def _introduce(workspace: Workspace) -> None:
     if joined := workspace.attached(Joined):
         lines.append(f"{name}: joined {counted(len(joined.columns), 'attribute')}")
     lines += [f"  note: {notice}" for notice in notices(workspace)]
-    for own in workspace.runs:
+    for own in () if workspace.synthetic else workspace.runs:
         lines += [f"{name}: {counted(len(own), 'prediction')} from {own.name}", f"  {own.reading}"]
         lines += [f"  {finding.severity}: {finding.message}" for finding in own.findings]
     say("\n".join(lines), err=True)

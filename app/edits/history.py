@@ -108,7 +108,7 @@ def with_edits(workspace: Workspace) -> Workspace:
 
 
 def with_readable_edits(workspace: Workspace) -> Workspace:
-    """Return the source if the database cannot be read. The Views page says what is wrong."""
+    """Return the source if the database cannot be read. Flags & views says what is wrong."""
     with suppress(SavedError):
         return with_edits(workspace)
     return workspace

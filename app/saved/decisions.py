@@ -99,7 +99,7 @@ def _answers(decision: Decision, row: int, case: Case) -> bool:
 
 
 def decided_in(workspace: Workspace) -> Decided:
-    """Return none if they cannot be read. The Views page says what is wrong."""
+    """Return none if they cannot be read. Flags & views says what is wrong."""
     with suppress(SavedError):
         if database_path().exists():
             scope = scope_of(workspace)

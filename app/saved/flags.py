@@ -171,7 +171,7 @@ def _after_edits(found: StoredFlags, index: Index) -> StoredFlags:
 
 
 def flagged_if_readable(workspace: Workspace) -> StoredFlags:
-    """Return no flags if they cannot be read. The Views page and the viewer say what is wrong."""
+    """Return no flags if they cannot be read. Flags & views and the viewer say what is wrong."""
     try:
         return flagged(workspace)
     except SavedError:

@@ -94,7 +94,7 @@ def _find(database: sqlite3.Connection, scope: Scope, view_id: str) -> SavedView
 def _not_found(view_id: str) -> NotFoundError:
     return NotFoundError(
         f"No view of an open dataset is saved as {view_id!r}. Open its dataset, or if the "
-        "view was deleted, restore it on the Views page."
+        "view was deleted, restore it on the Flags & views page."
     )
 
 

@@ -129,7 +129,7 @@ def test_a_reviewer_proposes_beside_the_owner_who_then_applies(visit, scenes, mo
 
         owner.go(owner.url)
         owner.page.get_by_role("link", name="2 proposals").click()
-        expect(owner.page.locator(".decisions > li").first).to_contain_text("Bea")
+        expect(owner.page.locator(".decided > li").first).to_contain_text("Bea")
         owner.click("Apply all 2")
         expect(owner.page.get_by_role("heading", name="No proposal waits")).to_be_visible()
         for tab, tools in ((owner, 1), (bea, 0)):

@@ -2,6 +2,7 @@
 
 import gzip
 import struct
+from collections import Counter
 from itertools import combinations
 from pathlib import Path
 from random import Random
@@ -12,6 +13,7 @@ from PIL import Image, ImageChops
 from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
+import anchorscope
 from anchorscope.formats.demo import write_demo
 from anchorscope.formats.demo.aerial import Town
 from anchorscope.formats.demo.coco import segment
@@ -58,9 +60,8 @@ def nearest_neighbour_accuracy(train, train_labels, test, test_labels):
 def test_a_second_run_writes_the_same_datasets(demo, tmp_path):
     written = write_demo(tmp_path)
 
-    assert written == [
-        tmp_path / f"demo-{name}" for name in ("scenes", "colour", "digits", "drone")
-    ]
+    names = ["demo", "demo-scenes", "demo-colour", "demo-digits", "demo-drone"]
+    assert written == [tmp_path / name for name in names]
     assert contents(tmp_path) == contents(demo)
 
 
@@ -234,3 +235,32 @@ def test_drone_boxes_are_tight_around_what_is_drawn():
             np.testing.assert_allclose(drawn.getbbox(), box, atol=1.5)
             checked.add(name)
     assert checked >= {"person", "car", "van"}
+
+
+@pytest.fixture(scope="module")
+def planted(demo):
+    runs = {name: demo / "demo" / "runs" / f"{name}.json" for name in ("baseline", "new")}
+    return anchorscope.open(demo / "demo", predictions=runs)
+
+
+def test_the_checks_find_the_planted_faults_and_no_others(planted):
+    assert Counter(anchorscope.check(planted)["code"].to_pylist()) == {
+        "box-differs-from-mask": 2,
+        "duplicate-image": 1,
+        "duplicate-object": 3,
+        "leaked-image": 2,
+        "similar-category-names": 1,
+    }
+
+
+def test_the_likeliest_wrong_classes_are_the_planted_ones(planted):
+    issues = anchorscope.label_issues(planted).to_pylist()
+    wrong = [issue["suggested"] for issue in issues if issue["kind"] == "wrong-class"]
+    assert sorted(wrong[:3]) == ["balloon", "car", "sailboat"]
+    assert {"missing-label", "bad-box"} < {issue["kind"] for issue in issues}
+
+
+def test_the_manuals_audit_of_small_objects_holds_beside_the_planted_faults(planted):
+    counts = {"": 276, "&verdict=matched": 162, "&verdict=rescued": 92, "&cause=too-small": 42}
+    for query, count in counts.items():
+        assert len(planted.where(f"size=small{query}", "mmdet-retinanet").objects) == count

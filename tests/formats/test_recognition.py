@@ -99,6 +99,7 @@ def test_the_demo_goes_through_the_real_readers():
     datasets = [anchorscope.Dataset(select(workspace)) for workspace in open_demo()]
     assert [(data.format, data.workspace.synthetic, codes(data)) for data in datasets] == [
         ("coco", True, []),
+        ("coco", True, []),
         ("cifar10", True, []),
         ("mnist", True, []),
         ("yolo", True, []),

@@ -20,15 +20,15 @@ _OUTWARD = np.array([1, 1j, -1, -1j])
 _TOLERANCE = 0.35  # Pixels by which a polygon may stray from the traced outline.
 _SMALLEST_HOLE = 30  # Square pixels. Smaller holes are filled, to keep the object a polygon.
 _SPLITS = {"train": 48, "val": 12}
-_CATEGORY_IDS = {name: number for number, name in enumerate(CATEGORIES, 1)}
-_HEADER = {
+CATEGORY_IDS = {name: number for number, name in enumerate(CATEGORIES, 1)}
+HEADER: dict[str, Any] = {
     "info": {"description": "Synthetic demo scenes, drawn by Anchorscope", "version": "1.0"},
     "licenses": [
         {"id": 1, "name": "CC0 1.0", "url": "https://creativecommons.org/publicdomain/zero/1.0/"}
     ],
     "categories": [
         {"id": number, "name": name, "supercategory": CATEGORIES[name].supercategory}
-        for name, number in _CATEGORY_IDS.items()
+        for name, number in CATEGORY_IDS.items()
     ],
 }
 
@@ -53,7 +53,7 @@ def write_scenes(folder: Path) -> None:
                 {"id": next(annotation_ids), "image_id": image_id, **_annotate(stage, thing)}
                 for thing in stage.things
             ]
-        text = json.dumps({**_HEADER, "images": images, "annotations": annotations})
+        text = json.dumps({**HEADER, "images": images, "annotations": annotations})
         (folder / "annotations" / f"instances_{split}.json").write_bytes(text.encode())
 
 
@@ -63,7 +63,7 @@ def _annotate(stage: Stage, thing: Thing) -> dict[str, Any]:
     shapes = [stage.to_pixels(shape) for role, shape in parts if role != "thread"]
     crowd = len(thing.members) > 1
     return {
-        "category_id": _CATEGORY_IDS[thing.category],
+        "category_id": CATEGORY_IDS[thing.category],
         "iscrowd": int(crowd),
         **segment(shapes, stage.size_wh, crowd),
     }

@@ -184,6 +184,18 @@ def showpiece(stage: Stage) -> None:
     stage.put("person", 132, 20, 92)
 
 
+_SETTINGS = (harbour, meadow, street)
+
+
+def conditions(index: int) -> dict[str, str]:
+    """Say where and when a scene of `compose` is set."""
+    light = LIGHTS[index % len(LIGHTS)]
+    return {
+        "place": _SETTINGS[index % len(_SETTINGS)].__name__,
+        "light": "night" if light.starry else "dusk" if light.lamps_on else "day",
+    }
+
+
 def compose(count: int) -> Iterator[Stage]:
     """Yield `count` scenes, starting with the showpiece."""
     for index in range(count):
@@ -192,6 +204,6 @@ def compose(count: int) -> Iterator[Stage]:
             stage, setting = Stage((640, 480), GOLDEN, Random(10)), showpiece
         else:
             stage = Stage(rng.choice(_SIZES_WH), LIGHTS[index % len(LIGHTS)], rng)
-            setting = (harbour, meadow, street)[index % 3]
+            setting = _SETTINGS[index % len(_SETTINGS)]
         setting(stage)
         yield stage

@@ -115,8 +115,9 @@ export function colourOf(name) {
 /** The pages that this dataset has, in the masthead's order. */
 export const pageNames = [
   "browse",
+  ...(hasServer ? ["stats", "findings"] : []),
   ...(hasObjects ? ["anchors"] : []),
-  ...(hasServer ? ["stats", "findings", "predictions", "review", "changes", "views"] : []),
+  ...(hasServer ? ["predictions", "review", "changes", "views"] : []),
 ];
 
 /** The page that the URL names, or Browse if this dataset has no such page. */

@@ -50,7 +50,7 @@ export async function decisionList(which) {
         { class: "chart" },
         h(
           "ol",
-          { class: "decisions" },
+          { class: "decided" },
           decisions.map((entry) => decisionCard(entry, areProposals)),
         ),
         total > SHOWN && hint(`These are the latest ${SHOWN}.`),

@@ -18,7 +18,7 @@ export function flagFacet(gridDrawn) {
   element.classList.add("flag-facet");
   const show = async () => {
     await gridDrawn;
-    // The Views page says why, if flags cannot be read.
+    // The Flags & views page says why, if flags cannot be read.
     const { labels } = await savedListing().catch(() => ({ labels: [] }));
     const rows = labels.map(({ label, items, objects, boxes }) =>
       choice("flag", label, withCount(label, items + objects + boxes), { title: label }),

@@ -1,4 +1,4 @@
-// The Views page's list of the flags that were set or replied to last, each with its crop.
+// The Flags & views page's list of the flags that were set or replied to last, each with its crop.
 
 import { FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { dataset, source } from "anchorscope/core/context.js";

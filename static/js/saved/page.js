@@ -1,4 +1,4 @@
-// The Views page: saved views, flags by label, orphans, and what was deleted.
+// The Flags & views page: saved views, flags by label, orphans, and what was deleted.
 
 import { filterInWords } from "anchorscope/browse/chips.js";
 import { FILTER_KEYS } from "anchorscope/browse/filters.js";

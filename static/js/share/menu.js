@@ -131,7 +131,11 @@ function openMenu(snapshot) {
   /** @param {{name: string, note: string}} fields */
   const save = async (fields) => {
     const saved = await changeSaved("POST", "views", {}, { ...fields, view });
-    const told = h("p", { role: "status" }, `Saved as “${saved.name}”. It is on the Views page.`);
+    const told = h(
+      "p",
+      { role: "status" },
+      `Saved as “${saved.name}”. It is on the Flags & views page.`,
+    );
     fill(saving, told, copyable("Short link", sharedLink(shortAddress(saved))));
     saving.querySelector("button")?.focus();
   };

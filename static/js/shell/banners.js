@@ -21,6 +21,7 @@ import { savedListing, toastFailure } from "anchorscope/saved/store.js";
 
 /** @import { Listing } from "anchorscope/api.js" */
 /** @import { Child } from "anchorscope/core/dom.js" */
+/** @import { Changes } from "anchorscope/core/state.js" */
 
 const CHECK_EVERY_MS = 3000;
 
@@ -33,6 +34,9 @@ export function mountBanners(root) {
   if (saved) state.adjust({ saved: null });
   for (const notice of dataset.notices) show(root, notice);
   if (hasNoLabels && hasServer && !dataset.has_model) show(root, ...withoutLabels());
+  if (dataset.synthetic && dataset.name === "demo" && hasServer && !state.opening.size) {
+    show(root, ...aboutTheDemo());
+  }
   if (predictionsAreLost) {
     const instead = dataset.predictions
       ? ` The page shows those of ${dataset.predictions.name} instead.`
@@ -111,12 +115,33 @@ function show(root, ...notice) {
   const banner = root.appendChild(h("div", { class: "banner" }, h("span", {}, ...notice), dismiss));
 }
 
+/**
+ * @param {string} text
+ * @param {Changes} changes
+ */
+function pageLink(text, changes) {
+  return viewLink({ ...changes, item: null }, {}, text);
+}
+
+function aboutTheDemo() {
+  return [
+    "This demo has ",
+    pageLink("faults to fix", { page: "findings", kind: null }),
+    ", ",
+    pageLink("objects that get poor anchors", { page: "anchors" }),
+    " and ",
+    pageLink("two runs to compare", { page: "predictions", group: "attr.light" }),
+    ". To open your own data, run ",
+    h("code", {}, "anchorscope PATH"),
+  ];
+}
+
 function withoutLabels() {
   return [
     "These images have no labels. You can see them on the ",
-    viewLink(() => ({ page: null, item: null, view: "map" }), {}, "map"),
+    pageLink("map", { page: null, view: "map" }),
     ", ",
-    viewLink(() => ({ page: "findings", item: null }), {}, "check them"),
+    pageLink("check them", { page: "findings" }),
     " for duplicates and damage, or drop an ONNX detector here to see its predictions.",
   ];
 }

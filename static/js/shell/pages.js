@@ -1,7 +1,15 @@
 // The masthead's links between pages. The filter and the recipe go along.
 
+import { placeInGrid } from "anchorscope/browse/filters.js";
 import { CHARTED, markUndone } from "anchorscope/charts/marks.js";
-import { currentPage, edits, hasServer, pageNames, state } from "anchorscope/core/context.js";
+import {
+  currentPage,
+  edits,
+  hasNoLabels,
+  hasServer,
+  pageNames,
+  state,
+} from "anchorscope/core/context.js";
 import { viewLink } from "anchorscope/core/controls.js";
 import { fill } from "anchorscope/core/dom.js";
 import { capitalised } from "anchorscope/core/format.js";
@@ -16,7 +24,12 @@ import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 /** The filters that the Anchors page drops. An exported file has one audit, of all that it holds. */
 const NOT_AUDITED = hasServer ? state.auditKeys : state.queryKeys;
 
-const KEYS = { browse: "B", anchors: "A", stats: "T", findings: "C", predictions: "P", views: "V" };
+const KEYS = { browse: "B", stats: "T", findings: "C", anchors: "A", predictions: "P", views: "V" };
+
+/** @param {string} page */
+export function pageTitle(page) {
+  return page === "views" ? "Flags & views" : capitalised(page);
+}
 
 /**
  * The URL's changes that go to a page.
@@ -24,19 +37,26 @@ const KEYS = { browse: "B", anchors: "A", stats: "T", findings: "C", predictions
  * @returns {Changes}
  */
 export function changesFor(page) {
+  if (page === "browse") return { ...LEAVING_VIEWER, ...placeInGrid(), page: null };
   const charts = CHARTED.includes(page) && { ...markUndone(), at: null };
   const inapplicable = cleared(page === "anchors" ? NOT_AUDITED : []);
-  return { ...LEAVING_VIEWER, ...charts, ...inapplicable, page: page === "browse" ? null : page };
+  return { ...LEAVING_VIEWER, ...charts, ...inapplicable, page };
+}
+
+/** The page whose link is marked. A review has no link: it is a step of the page that leads to it. */
+function markedPage() {
+  if (currentPage() !== "review") return currentPage();
+  return state.get("label_issue") || state.get("decisions") ? "findings" : "browse";
 }
 
 /**
- * Changes has a link only while there is something to compare, and Review while it is shown.
+ * Whether a page has a link. One that would be empty has it only while it is shown.
  * @param {string} page
  */
 function isListed(page) {
-  if (page === "review") return page === currentPage();
-  const hasVersions = edits?.count || edits?.undone || state.get("against");
-  return page !== "changes" || page === currentPage() || Boolean(hasVersions);
+  if (page === markedPage()) return true;
+  if (page === "changes") return Boolean(edits?.count || edits?.undone || state.get("against"));
+  return page === "anchors" ? !hasNoLabels : page !== "review";
 }
 
 /**
@@ -46,23 +66,23 @@ function isListed(page) {
 export function mountPages(root) {
   if (pageNames.length < 2) return;
   for (const [page, key] of Object.entries(KEYS).filter(([page]) => pageNames.includes(page))) {
-    shortcut("Everywhere", [key], `Go to ${capitalised(page)}`, () => state.go(changesFor(page)));
+    shortcut("Everywhere", [key], `Go to ${pageTitle(page)}`, () => state.go(changesFor(page)));
   }
   const show = () => {
     const links = pageNames.filter(isListed).map((page) => {
       const attributes = {
-        "aria-current": page === currentPage() ? "page" : null,
+        "aria-current": page === markedPage() ? "page" : null,
         "data-key": page,
       };
       return viewLink(
         () => changesFor(page),
         attributes,
-        capitalised(page),
+        pageTitle(page),
         page === "findings" && tally,
       );
     });
     fill(root, links);
   };
-  state.watch(["page", "against"], show);
+  state.watch(["page", "against", "label_issue", "decisions"], show);
   onEditsChange(show);
 }
