@@ -89,7 +89,7 @@ def serve(
     ] = False,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Explore MNIST, CIFAR and COCO datasets, and their anchors, in a browser."""
+    """Explore datasets in a browser: their labels, their anchors and their predictions."""
     if version:
         say(f"anchorscope {installed_version('anchorscope')}")
         return
@@ -107,8 +107,8 @@ def serve(
     datasets = _where_it_fits(datasets, lambda own: with_embeddings(own, embeddings))
     if model:
         datasets = _where_it_fits(datasets, _attaching_models(model, classes))
-    if not (paths or predictions or model):
-        datasets = list(map(_with_demo_runs, datasets))
+    if not (predictions or model):
+        datasets = [_with_demo_runs(own) if own.synthetic else own for own in datasets]
     for workspace in datasets:
         _introduce(workspace)
         introduce_models(workspace)

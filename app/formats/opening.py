@@ -32,11 +32,14 @@ def open_dataset(
     columns: Columns | None = None,
     can_ask: bool = False,
 ) -> Workspace:
-    """Open a path, an archive, a URL or a download's name. `images` may be any but the last.
+    """Open a path, an archive, a URL, or a download's or a demo's name. `images` is no name.
 
     A path in a mirror stands for its URL or archive, which is then opened again. A table that
     can be read in several ways is refused, unless `columns` says how, or a page `can_ask` the user.
     """
+    if _names_a_demo(path):
+        demo = _demo_folders(progress)[str(path)]
+        return replace(open_dataset(demo, images, progress, columns), synthetic=True)
     mapping = parse_columns(columns)
     place = url_or_path(path, _locate)
     folder = None if images is None else url_or_path(images, _absolute)
@@ -106,14 +109,27 @@ def url_or_path(location: Location, local: Callable[[str], Path]) -> Path | Url:
 
 
 def open_demo(progress: Progress = no_progress) -> list[Workspace]:
-    """Draw the demo's files once, into the cache, and open them like any others."""
+    """Open the demo's files like any others."""
+    folders = _demo_folders(progress).values()
+    return [replace(open_dataset(own, None, progress), synthetic=True) for own in folders]
+
+
+def _demo_folders(progress: Progress = no_progress) -> dict[str, Path]:
+    """Draw the demo's files once, into the cache, and return each dataset's folder by its name."""
     from .demo import DEMO_NAMES, DEMO_VERSION, write_demo
 
     draw = partial(write_demo, progress=progress)
     root = cached(cache_folder() / "demo", str(DEMO_VERSION), draw, lambda ready: ready)
-    return [
-        replace(open_dataset(root / name, None, progress), synthetic=True) for name in DEMO_NAMES
-    ]
+    return {name: root / name for name in DEMO_NAMES}
+
+
+def _names_a_demo(location: Location) -> bool:
+    """Whether this is the name of one of the demo's datasets, and no file or folder has it."""
+    if not str(location).startswith("demo") or os.path.lexists(str(location)):
+        return False
+    from .demo import DEMO_NAMES
+
+    return str(location) in DEMO_NAMES
 
 
 def is_stale(workspace: Workspace) -> bool:

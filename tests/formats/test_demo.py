@@ -264,3 +264,11 @@ def test_the_manuals_audit_of_small_objects_holds_beside_the_planted_faults(plan
     counts = {"": 276, "&verdict=matched": 162, "&verdict=rescued": 92, "&cause=too-small": 42}
     for query, count in counts.items():
         assert len(planted.where(f"size=small{query}", "mmdet-retinanet").objects) == count
+
+
+def test_a_demo_opens_by_its_name_unless_a_folder_has_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert len(anchorscope.open("demo-drone")) == 16
+    (tmp_path / "demo-drone").mkdir()
+    Image.new("RGB", (8, 8)).save(tmp_path / "demo-drone" / "mine.png")
+    assert len(anchorscope.open("demo-drone")) == 1
