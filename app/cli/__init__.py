@@ -1,9 +1,7 @@
 """The `anchorscope` command. Results go to stdout; progress and errors go to stderr."""
 
-import gc
 import os
 import re
-import signal
 import sys
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
@@ -15,6 +13,7 @@ import typer
 
 from ..errors import AnchorscopeError
 from ..words import readable
+from .process import tune_process
 from .terminal import say
 
 COMMANDS = (
@@ -43,12 +42,6 @@ def command(name: str) -> Callable[..., None]:
     name = name.replace("-", "_")
     function: Callable[..., None] = getattr(import_module(f".{name}", __name__), name)
     return function
-
-
-def _tune_process() -> None:
-    gc.set_threshold(100_000)  # imports and readers make many objects, and almost no cycles
-    sys.setswitchinterval(0.001)  # a thread that has read from a file need not wait 5 ms to go on
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that it tidies up
 
 
 def _refuse_misspelt_command(word: str) -> None:
@@ -80,7 +73,7 @@ def _checked(context: object, parameter: Any, value: object) -> object:
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a named command, or else `serve`. Exits with status 2 for input that is refused."""
     if arguments is None:
-        _tune_process()
+        tune_process()
     words = list(sys.argv[1:] if arguments is None else arguments)
     name = words.pop(0) if words and words[0] in COMMANDS else ""
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -1,6 +1,7 @@
 """Parse a source once into an index in the cache, and memory-map that from then on."""
 
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from .records import RECORDS_FILE, RecordStore, RecordWriter
 from .source import Source
 from .tables import assemble
 
-INDEX_VERSION = 13  # raise it when the tables, or what a reader puts in them, change
+INDEX_VERSION = 14  # raise it when the tables, or what a reader puts in them, change
 
 _READING = 0.9  # of the progress; the rest is building the tables
 
@@ -31,7 +32,7 @@ def load_index(source: Source, progress: Progress) -> Index:
     version = index_version(source)
 
     def write(folder: Path) -> None:
-        with pa.OSFile(bytes(folder / RECORDS_FILE), "wb") as sink:
+        with (folder / RECORDS_FILE).open("w+b") as sink:
             parts = _read(source, RecordWriter(sink, folder / RECORDS_FILE), progress)
         for name, part in parts.items():
             if isinstance(part, pa.Table):
@@ -53,23 +54,23 @@ def load_index(source: Source, progress: Progress) -> Index:
 
 def index_in_memory(source: Source, version: str, progress: Progress = no_progress) -> Index:
     """Read the source into an index that is not written to disk."""
-    sink = pa.BufferOutputStream()
+    sink = BytesIO()
     parts = _read(source, RecordWriter(sink), progress)
-    return _index(source, version, pa.BufferReader(sink.getvalue()), parts)
+    return _index(source, version, pa.BufferReader(sink.getbuffer()), parts)
 
 
 def _read(source: Source, records: RecordWriter, progress: Progress) -> dict[str, Any]:
-    """Return the index's tables, the records' `offsets` and any `pixels`, by name."""
+    """Return the index's tables, the records' `spans` and any `pixels`, by name."""
     splits = source.read(records, lambda step, done: progress(step, _READING * done))
     progress("indexing", _READING)
-    parts = assemble(splits) | {"offsets": records.offsets}
+    parts = assemble(splits) | {"spans": records.spans}
     if pixels := [split.pixels for split in splits if split.pixels is not None]:
         parts["pixels"] = np.concatenate(pixels) if len(pixels) > 1 else pixels[0]  # spare a copy
     return parts
 
 
 def _index(source: Source, version: str, text: pa.NativeFile, parts: dict[str, Any]) -> Index:
-    records = RecordStore(text, np.asarray(parts.pop("offsets")))
+    records = RecordStore(text, np.asarray(parts.pop("spans")))
     return Index(
         version, records=records, format=source.format, segment_files=source.segment_files, **parts
     )

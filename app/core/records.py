@@ -4,10 +4,10 @@ An object's mask is the `segmentation` member of its record, in COCO's notation,
 its `keypoints`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 import numpy as np
@@ -39,50 +39,66 @@ class RecordStore:
     """
 
     text: pa.NativeFile
-    offsets: Rows  # of each record's start, and of the end
+    spans: Rows  # (N, 2): the byte at which each record starts, and that of the newline after it
 
     def __len__(self) -> int:
-        return len(self.offsets) - 1
+        return len(self.spans)
 
     def __getitem__(self, number: int) -> bytes:
-        start, end = self.offsets[number : number + 2].tolist()
-        return bytes(self.text.read_at(end - start - 1, start))
+        start, end = self.spans[number].tolist()
+        return bytes(self.text.read_at(end - start, start))
 
     def many(self, numbers: Rows) -> list[bytes]:
         """Return records by their rising numbers, in few reads. Each ends with a newline."""
-        starts, ends = self.offsets[numbers], self.offsets[numbers + 1]
-        first = int(starts[0])
-        if len(numbers) > 1 and ends[-1] - first > _MAX_READ:  # others may lie between them
+        spans = self.spans[numbers] + (0, 1)
+        first, last = int(spans.min()), int(spans.max())
+        if len(numbers) > 1 and last - first > _MAX_READ:  # others may lie between them
             return [own for half in np.array_split(numbers, 2) for own in self.many(half)]
-        text = self.text.read_at(int(ends[-1]) - first, first)
-        spans = zip((starts - first).tolist(), (ends - first).tolist(), strict=True)
-        return [text[start:end] for start, end in spans]
+        text = self.text.read_at(last - first, first)
+        starts, ends = (spans - first).T.tolist()
+        return [text[start:end] for start, end in zip(starts, ends, strict=True)]
 
 
 class RecordWriter:
     """Streams records to a file, so that they are never all held twice in memory."""
 
-    def __init__(self, sink: pa.NativeFile, path: Path | None = None) -> None:
+    def __init__(self, sink: IO[bytes], path: Path | None = None) -> None:
         self.path = path  # of the sink, unless that is in memory
         self.next_number = 0
         self._sink = sink
-        self._lengths: list[Rows] = [np.zeros(1, np.int64)]
+        self._end = 0
+        self._spans: list[Rows] = [np.empty((0, 2), np.int64)]
 
     @property
-    def next_offset(self) -> int:
-        """The byte at which the next record will start."""
-        return int(self._sink.tell())
-
-    @property
-    def offsets(self) -> Rows:
-        """The byte at which each record starts, and then the end of the last."""
-        return np.concatenate(self._lengths).cumsum()
+    def spans(self) -> Rows:
+        """As `RecordStore` takes them."""
+        if len(self._spans) > 1:
+            self._spans = [np.concatenate(self._spans)]
+        return self._spans[0]
 
     def add(self, records: Sequence[bytes | msgspec.Raw]) -> tuple[Rows, bytes]:
         """Store a chunk; return its records' numbers, and their text with a newline after each."""
         text = b"\n".join([*records, b""])
-        self._lengths.append(np.fromiter(map(len, records), np.int64, len(records)) + 1)
+        self._sink.seek(offset := self.reserve(len(text)))
         self._sink.write(text)
-        first = self.next_number
-        self.next_number += len(records)
+        lengths = np.fromiter(map(len, records), np.int64, len(records))
+        ends = (lengths + 1).cumsum() + (offset - 1)
+        first = self.adopt(np.column_stack([ends - lengths, ends]))
         return np.arange(first, self.next_number, dtype=np.int32), text
+
+    def reserve(self, length: int) -> int:
+        """Leave room in the file, for others to write records into. Return where it starts."""
+        self._end += length
+        return self._end - length
+
+    def adopt(self, spans: Rows) -> int:
+        """Number records that are in the file already, and return the first number."""
+        self._spans.append(spans)
+        self.next_number += len(spans)
+        return self.next_number - len(spans)
+
+    def read(self, numbers: Rows) -> Iterator[bytes]:
+        """Yield records that have been stored."""
+        for start, end in self.spans[numbers].tolist() if len(numbers) else ():
+            self._sink.seek(start)
+            yield self._sink.read(end - start)

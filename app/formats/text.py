@@ -100,6 +100,10 @@ def read_utf8(path: Path) -> memoryview:
     """
     check_size(path, path.stat().st_size, MAX_TEXT_BYTES)
     content = _unpacked(path) if is_compressed(path) else np.fromfile(path, np.uint8).data
+    return _checked(content, path)
+
+
+def _checked(content: memoryview, path: Path | str) -> memoryview:
     decoder = codecs.getincrementaldecoder("utf-8")()
     for start in range(0, len(content), _PIECE):
         end = min(start + _PIECE, len(content))
@@ -147,10 +151,9 @@ def read_json(path: Path, shape: type[T]) -> T:
     return _from_text(read_utf8(path), shape, path)
 
 
-def decode_json(content: bytes, name: str, shape: type[T]) -> T:
+def decode_json(content: bytes | bytearray, name: str, shape: type[T]) -> T:
     """Do as `read_json` does, with the bytes of a file that errors call `name`."""
-    decode_text(content, name)
-    return _from_text(without_bom(memoryview(content)), shape, name)
+    return _from_text(_checked(memoryview(content), name), shape, name)
 
 
 def _from_text(text: memoryview, shape: type[T], path: Path | str) -> T:

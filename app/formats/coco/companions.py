@@ -12,10 +12,13 @@ import pyarrow.compute as pc
 from ...core.splits import Finding, Rows
 from ...core.tables import repeated
 from ...errors import DatasetError
+from ...progress import no_progress
 from ..text import explaining_os_errors, read_json
+from .annotations import Id
+from .document import read_annotations
 from .files import CAPTIONS, KEYPOINTS
 from .reading import Reading
-from .structs import Annotation, Annotations, Id, Ids, ImageAnnotation, columns_of
+from .structs import Ids, ImageAnnotation
 
 _BOX_TOLERANCE = 1  # pixels; tools round one box differently for each file
 
@@ -89,8 +92,7 @@ def _join_keypoints(reading: Reading, companion: Companion) -> None:
     """Give each object the keypoints that have its ID, if all else says they are its own."""
     split, objects, raws = reading.split, reading.split.objects, companion.annotations
     categories, _ = reading.read_categories(companion.categories or [])
-    first = reading.records.next_number
-    poses = Annotations.join(map(columns_of, reading.chunks(raws, Annotation, "annotations")))
+    poses = read_annotations(reading, list(raws), "annotations", no_progress)
 
     certain = pc.if_else(repeated(objects.source_ids), None, objects.source_ids)
     owners = np.array(pc.index_in(poses.ids.text, certain, skip_nulls=True).fill_null(-1))
@@ -130,7 +132,7 @@ def _join_keypoints(reading: Reading, companion: Companion) -> None:
     for row in np.unique(objects.categories[own]).tolist():
         if named := by_id.get(split.categories[row].source_id):
             split.categories[row] = split.categories[row].posed_as(named)
-    reading.check_poses(own, poses.point_counts[rows], [raws[k - first] for k in records.tolist()])
+    reading.check_poses(own, poses.point_counts[rows], records)
 
 
 def _items(reading: Reading, companion: Companion, image_ids: Ids) -> Rows:

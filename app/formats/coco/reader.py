@@ -20,11 +20,13 @@ from ...geometry.rotated import areas_of, boxes_around
 from ...progress import Progress, part_of
 from ..text import read_json
 from ..unread_files import BrokenFiles
+from .annotations import NO_BOX
 from .companions import Companion, join_captions, join_companions, left_out
+from .document import Entries, read_annotations, read_document
 from .files import CAPTIONS, INSTANCES, PANOPTIC, AnnotationFile
+from .pieces import Batch
 from .reading import Raws, Reading
-from .second_process import Process, read_annotations, second_process
-from .structs import NO_BOX, Annotations, Document, Ids, ImageAnnotation
+from .structs import Annotations, Ids, ImageAnnotation
 
 _SAMPLE = 16  # annotations that tell what a file holds
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -55,9 +57,7 @@ def read_splits(
 def _read(file: AnnotationFile, records: RecordWriter, progress: Progress) -> Split:
     reading, share = _Reader(file, records), 0.6 if file.companions else 1
     try:
-        with second_process(file.path, records) as process:
-            own = part_of(progress, f"reading {file.path.name}", 0, share)
-            embedded = reading.read(own, process)
+        embedded = reading.read(part_of(progress, f"reading {file.path.name}", 0, share))
     except DatasetError as error:
         if not file.optional:
             raise
@@ -69,10 +69,12 @@ def _read(file: AnnotationFile, records: RecordWriter, progress: Progress) -> Sp
     return reading.split
 
 
-def _kind_of(annotations: Raws) -> str:
+def _kind_of(annotations: Entries) -> str:
     """What a file holds, whatever it is called."""
     keys: set[str] = set()
     for raw in annotations[:_SAMPLE]:
+        if isinstance(raw, Batch):  # only a list of objects is read in pieces
+            return INSTANCES
         with suppress(msgspec.DecodeError):
             keys.update(_members(raw))
     if keys & {"bbox", "segmentation"}:
@@ -81,14 +83,15 @@ def _kind_of(annotations: Raws) -> str:
 
 
 class _Reader(Reading):
-    def read(self, progress: Progress, process: Process | None) -> msgspec.Raw:
+    def read(self, progress: Progress) -> msgspec.Raw:
         """Read the file without its companions, and return any that it embeds.
 
         Nothing keeps the file's text, so that is freed before the next file is read.
         """
         progress("", 0)
+        path = self.file.path
         try:
-            document = read_json(path := self.file.path, Document)
+            document, entries = read_document(path, self.records, part_of(progress, "", 0, 0.6))
         except msgspec.ValidationError as error:
             raise DatasetError(
                 f"{path}: this is not a COCO annotation file ({error}). COCO instances are a JSON "
@@ -102,14 +105,14 @@ class _Reader(Reading):
                 fault = 'There is no "annotations", so no object is read.'
                 message = f'{fault} Rename "{key}" if it is that list.'
                 self.report("misnamed-annotations", "warning", message)
-        if (kind := _kind_of(raws := document.annotations or [])) == CAPTIONS:
-            join_captions(self, Companion(raws))
+        if (kind := _kind_of(entries)) == CAPTIONS:
+            join_captions(self, Companion(document.annotations or []))
             return document.companions.copy()
 
         if panoptic := kind == PANOPTIC:
-            raws, owners = self._list_segments(raws)
+            entries, owners = self._list_segments(document.annotations or [])
         first, key = self.records.next_number, "all segments_info" if panoptic else "annotations"
-        listed = read_annotations(self, raws, key, part_of(progress, "", 0.4, 0.6), process)
+        listed = read_annotations(self, entries, key, part_of(progress, "", 0.6, 0.4))
         if panoptic:
             listed = listed._replace(image_ids=self.image_ids.take(owners[listed.records - first]))
         objects = self.split.objects = self._join(listed, category_ids)
@@ -117,21 +120,21 @@ class _Reader(Reading):
             ids, images = objects.source_ids, self.image_ids.text.take(objects.items)
             qualified = pc.binary_join_element_wise(images, ids, "/")
             objects.ids = pc.if_else(repeated(ids), qualified, ids)
-        self._complete_geometry(raws, first, panoptic)
+        self._complete_geometry(panoptic)
         if listed.point_counts.any():
             counts = listed.point_counts[np.searchsorted(listed.records, objects.records)]
-            places = objects.records[posed := np.flatnonzero(counts)] - first
-            self.check_poses(posed, counts[posed], [raws[k] for k in places.tolist()])
+            posed = np.flatnonzero(counts)
+            self.check_poses(posed, counts[posed], objects.records[posed])
         return document.companions.copy()
 
-    def _list_segments(self, raws: Raws) -> tuple[list[msgspec.Raw], Rows]:
+    def _list_segments(self, raws: Raws) -> tuple[Entries, Rows]:
         """Return all segments, and the row of each one's image. The images get their PNGs."""
         first, listed = self.records.next_number, self.decode(raws, ImageAnnotation, "annotations")
         image_ids = Ids.of(listed.values("image_id"))
         items = self.resolve(image_ids, self.image_ids, "image_id")
         owned = np.full(len(self.image_ids.text), -1)  # each image's row in `listed`
         counts = np.zeros(len(items), np.int32)
-        segments: list[msgspec.Raw] = []
+        segments: Entries = []
         for row, (item, record) in enumerate(zip(items, listed.records, strict=True)):
             if item < 0:
                 code, fault = "unknown-image", 'no single entry of "images" has that ID.'
@@ -194,8 +197,8 @@ class _Reader(Reading):
             )
         return objects
 
-    def _complete_geometry(self, raws: Raws, first: int, panoptic: bool) -> None:
-        """Fill in the sizes, boxes and areas that are left out. `first` is the record `raws[0]`."""
+    def _complete_geometry(self, panoptic: bool) -> None:
+        """Fill in the sizes, boxes and areas that are left out."""
         objects, items = self.split.objects, self.split.items
         boxes, areas, sizes_wh = objects.boxes_xywh, objects.areas, items.sizes_wh
         not_finite = ~np.logical_and.reduce(np.isfinite(boxes.T, order="C"))
@@ -207,9 +210,12 @@ class _Reader(Reading):
             np.fmax.at(extents, objects.items, boxes[:, :2] + boxes[:, 2:])
             sizes_wh[unsized] = np.ceil(extents[unsized]).clip(max=MAX_SIDE)
 
-        for row in np.flatnonzero(not_finite | ~np.isfinite(areas)).tolist():
+        rows = np.flatnonzero(not_finite | ~np.isfinite(areas))
+        for row, record in zip(
+            rows.tolist(), self.records.read(objects.records[rows]), strict=True
+        ):
             width, height = sizes_wh[item := objects.items[row]].tolist()
-            if not (shape := segmentation_of(raws[objects.records[row] - first])) and panoptic:
+            if not (shape := segmentation_of(record)) and panoptic:
                 name, own = items.details["segments_file"][item], objects.source_ids[row]
                 png = self.file.segment_files.read_mask(name.as_py(), own.as_py(), sizes_wh[item])
                 shape = png.mask and png.mask.rle

@@ -21,8 +21,9 @@ from ...storage.decoding import image_size
 from ...storage.files import files_at
 from ...storage.image_files import ImageName, choose_folder
 from ..naming import plain_name
+from .annotations import CHUNK, DOUBTFUL
 from .files import AnnotationFile
-from .structs import CHUNK, DOUBTFUL, CategoryRecord, Chunk, Ids, Image, R, salvage
+from .structs import CategoryRecord, Chunk, Ids, Image, R, salvage
 
 Raws = Sequence[msgspec.Raw]
 _STALE_NAME = r"^([A-Za-z]:|[/\\])|(^|[/\\])\.\.[/\\]"
@@ -44,22 +45,22 @@ class Reading:
     def chunks(
         self, raws: Raws, kind: type[R], key: str, first: int = 0, progress: Progress = no_progress
     ) -> Iterator[Chunk[R]]:
-        """Store and decode the list named `key` from index `first` on, in one chunk at least."""
-        for start in range(first, len(raws) or 1, CHUNK):
-            progress("", (start - first) / (len(raws) - first or 1))
-            numbers, text = self.records.add(raws[start : start + CHUNK])
+        """Store and decode records, in one chunk at least. `first` is their place in list `key`."""
+        for start in range(0, len(raws) or 1, CHUNK):
+            progress("", start / (len(raws) or 1))
+            numbers, text = self.records.add(own := raws[start : start + CHUNK])
             try:
                 yield Chunk(msgspec.json.Decoder(kind, strict=False).decode_lines(text), numbers)
             except msgspec.DecodeError:
-                yield self.one_by_one(raws, kind, key, start, numbers)
+                yield self._one_by_one(own, kind, key, first + start, numbers)
 
-    def one_by_one(
+    def _one_by_one(
         self, raws: Raws, kind: type[R], key: str, start: int, numbers: Rows
     ) -> Chunk[R]:
-        """Decode the chunk from index `start` so that a bad record spoils no other."""
+        """Decode a chunk so that a bad record spoils no other."""
         decode = msgspec.json.Decoder(kind, strict=False).decode
         structs: dict[int, R] = {}
-        for offset, raw in enumerate(raws[start : start + CHUNK]):
+        for offset, raw in enumerate(raws):
             try:
                 structs[offset] = decode(raw)
             except msgspec.DecodeError:
@@ -198,18 +199,18 @@ class Reading:
             fault = f"The image has no usable size, so it is taken from {origin}."
             self.report("missing-size", "warning", f'{fault} Add "width" and "height".', item=row)
 
-    def check_poses(self, objects: Rows, counts: Rows, raws: Raws) -> None:
+    def check_poses(self, objects: Rows, counts: Rows, records: Rows) -> None:
         """Report invalid keypoints. A category that names no points gets numbers for them.
 
         Args:
             objects: The rows of those that have keypoints.
             counts: For each, the number of its points or `DOUBTFUL`.
-            raws: For each, the record that holds them. A valid one is not decoded again.
+            records: For each, the record that holds them. A valid one is not decoded again.
         """
         categories, category_rows = self.split.categories, self.split.objects.categories[objects]
         doubtful = np.flatnonzero(counts == DOUBTFUL)
-        for k in doubtful.tolist():
-            counts[k] = len(given) // 3 if isinstance(given := keypoints_of(raws[k]), list) else 0
+        for k, given in enumerate(map(keypoints_of, self.records.read(records[doubtful]))):
+            counts[doubtful[k]] = len(given) // 3 if isinstance(given, list) else 0
 
         named = np.array([len(category.keypoints) for category in categories], np.int32)
         unnamed = np.flatnonzero((counts > 0) & (named[category_rows] == 0))
@@ -222,8 +223,9 @@ class Reading:
                 categories[row] = replace(categories[row], keypoints=numbers)
 
         expected = named[category_rows]
-        for k in np.union1d(doubtful, np.flatnonzero((counts > 0) & (counts != expected))).tolist():
-            pose = read_keypoints(keypoints_of(raws[k]), int(expected[k]))
+        checked = np.union1d(doubtful, np.flatnonzero((counts > 0) & (counts != expected)))
+        for k, record in zip(checked.tolist(), self.records.read(records[checked]), strict=True):
+            pose = read_keypoints(keypoints_of(record), int(expected[k]))
             severity: Severity = "error" if pose.points is None else "warning"
             for problem in pose.problems:
                 self.report("invalid-keypoints", severity, problem, object=objects[k])

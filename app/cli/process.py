@@ -1,0 +1,33 @@
+"""Settings for the whole process, which a command may change and a library may not."""
+
+import gc
+import signal
+import sys
+from importlib.abc import MetaPathFinder
+
+
+def tune_process() -> None:
+    gc.set_threshold(100_000)  # imports and readers make many objects, and almost no cycles
+    sys.setswitchinterval(0.001)  # a thread that has read from a file need not wait 5 ms to go on
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that it tidies up
+    _spare_pandas()
+
+
+class _NoPandas(MetaPathFinder):
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def _spare_pandas() -> None:
+    """pyarrow imports pandas at its first array, if it can. That is a fifth of a launch.
+
+    It tries only once, unless a conversion to pandas is asked for.
+    """
+    import pyarrow as pa
+
+    sys.meta_path.insert(0, finder := _NoPandas())
+    try:
+        pa.array([])
+    finally:
+        sys.meta_path.remove(finder)

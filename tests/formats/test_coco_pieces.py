@@ -1,0 +1,137 @@
+"""A file that is read in pieces gives what it gives when it is read whole."""
+
+import json
+import shutil
+import sys
+from contextlib import contextmanager
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import anchorscope
+from anchorscope.formats.coco import document, pieces
+
+IMAGES = [{"id": k, "file_name": f"{k}.png", "width": 64, "height": 64} for k in (1, 2)]
+CATEGORIES = [{"id": 1, "name": "a"}]
+
+
+def annotation(k):
+    return {
+        "id": k,
+        "image_id": 1 + k % 2,
+        "category_id": 1,
+        "bbox": [k % 50, 2, 3, 4],
+        "area": 1 + k,
+    }
+
+
+@contextmanager
+def small_pieces(piece_bytes=400, chunk=2):
+    """Give a list that gets the number of annotations in each batch that is used."""
+    used, read = [], document.read_annotations
+
+    def counting(reading, entries, *rest):
+        used.extend(len(each.spans) for each in entries if isinstance(each, pieces.Batch))
+        return read(reading, entries, *rest)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pieces, "PIECE_BYTES", piece_bytes)
+        patch.setattr(pieces, "CHUNK", chunk)
+        patch.setattr("anchorscope.formats.coco.reader.read_annotations", counting)
+        yield used
+
+
+def everything_in(text, folder):
+    folder.mkdir()
+    (file := folder / "instances_val.json").write_bytes(text)
+    try:
+        index = anchorscope.open(file).index
+    except anchorscope.DatasetError as error:
+        return str(error).replace(str(folder), "")
+    tables = [index.items, index.objects, index.findings]
+    records = [index.records[number] for number in range(len(index.records))]
+    return repr([table.to_pylist() for table in tables]), records
+
+
+@pytest.mark.parametrize("program", ["python", "false", "absent"])
+def test_further_processes_change_nothing_even_if_they_fail(tmp_path, monkeypatch, program):
+    listed = list(map(annotation, range(6000)))
+    listed[1500], listed[2500]["id"], listed[5000] = 7, "text", None
+    whole = {"images": IMAGES, "annotations": listed, "categories": CATEGORIES}
+    (file := tmp_path / "instances_val.json").write_text(json.dumps(whole))
+    monkeypatch.setattr(pieces, "BYTES_FOR_A_PROCESS", 1)
+    monkeypatch.setattr(pieces, "CORES", 3)
+    # This process takes no piece, so the batches are the others' work.
+    monkeypatch.setattr(pieces.Pieces, "take_turns", lambda *_: [])
+    if program != "python":
+        monkeypatch.setattr(sys, "executable", shutil.which(program) or str(tmp_path / program))
+    with small_pieces(20_000) as used:
+        data = anchorscope.open(file)
+
+    # Each of the two pieces with a bad record has under 300, and the last record is in no batch.
+    assert 5400 < sum(used) < 5998 if program == "python" else not used
+    good = sorted((each for each in listed if isinstance(each, dict)), key=lambda e: e["image_id"])
+    assert data.objects.select(["id", "bbox", "area"]).to_pylist() == [
+        {"id": str(each["id"]), "bbox": each["bbox"], "area": each["area"]} for each in good
+    ]
+    assert [json.loads(data.index.record(n)) for n in data.objects["record"].to_pylist()] == good
+    places = [message.split()[0] for message in data.findings["message"].to_pylist()]
+    assert places == ["annotations[1500]", "annotations[5000]"]
+
+
+LAYOUTS = [{}, {"separators": (",", ":")}, {"indent": 2}, {"indent": "\t", "sort_keys": True}]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_all_but_the_last_annotation_of_a_plain_file_are_decoded_once(tmp_path, layout):
+    listed = list(map(annotation, range(60)))
+    text = json.dumps({"images": IMAGES, "annotations": listed, "categories": CATEGORIES}, **layout)
+    with small_pieces() as used:
+        found = everything_in(text.encode(), tmp_path / "pieces")
+    assert sum(used) == 59
+    assert found == everything_in(text.encode(), tmp_path / "whole")
+
+
+LOOKALIKES = list(map(annotation, range(100, 130)))
+ODDITIES = [
+    {"parts": LOOKALIKES[:2]},
+    {"parts": LOOKALIKES},
+    {"note": '}, {"id": 5},{"id"'},
+    {"note": "ß車"},
+    {"id": "text"},
+    {"area": float("nan")},
+    {"area": None, "segmentation": [[1, 1, 9, 1, 9, 9]]},
+    {"bbox": "none"},
+    {"image_id": 99},
+    {"keypoints": [1, 2, 2, 3, 4, 7]},
+    {"attributes": {"rotation": 30}},
+]
+
+
+@given(
+    oddities=st.dictionaries(st.integers(0, 39), st.sampled_from(ODDITIES), max_size=4),
+    keys=st.permutations(["images", "annotations", "categories", "info", "others"]),
+    layout=st.sampled_from(LAYOUTS),
+    damage=st.none()
+    | st.tuples(st.floats(0, 1), st.sampled_from([b"", b"\xff", b'"', b"]", b","])),
+    mark=st.sampled_from([b"", b"\xef\xbb\xbf"]),
+)
+def test_any_file_reads_as_it_does_whole(tmp_path_factory, oddities, keys, layout, damage, mark):
+    parts = {
+        "images": IMAGES,
+        "annotations": [annotation(k) | oddities.get(k, {}) for k in range(40)],
+        "categories": CATEGORIES,
+        "info": {"annotations": LOOKALIKES[:5]},
+        "others": LOOKALIKES,
+    }
+    text = (
+        mark + json.dumps({key: parts[key] for key in keys}, ensure_ascii=False, **layout).encode()
+    )
+    if damage:
+        at = int(damage[0] * len(text))
+        text = text[:at] + damage[1] + text[at + 1 :]
+    folder = tmp_path_factory.mktemp("coco")
+    with small_pieces():
+        found = everything_in(text, folder / "pieces")
+    assert found == everything_in(text, folder / "whole")
