@@ -46,7 +46,7 @@ class ItemView:
 def item_view(workspace: Workspace, selection: Selection, item: int) -> ItemView:
     """Return an image's annotations, with its findings and its predictions."""
     try:  # a small scale is quick to decode, and still meets the file's faults
-        problems = list(workspace.pixel_source.load(item, scale=1 / 8).notes)
+        problems = list(workspace.pixel_source.open(item, scale=1 / 8)[1])
     except (DatasetError, RemoteError) as error:
         problems = [str(error)]
     joined = joined_fields(workspace).values()

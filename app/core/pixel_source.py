@@ -19,6 +19,7 @@ from ..storage.cache import digest
 from ..storage.decoding import decode_image, image_size
 from ..storage.files import ImageFile, LocalFile, files_at, mirror_of
 from ..storage.image_files import ImageFolder, ImageName, choose_folder
+from ..storage.large_images import Resizable, open_image
 from .index import Index
 from .source import Source
 from .splits import Rows
@@ -78,6 +79,14 @@ class PixelSource:
         file, note = self.find(item)
         image, notes = decode_image(file, self._index.size_wh(item), scale)
         return Decoded(image, (note, *notes) if note else notes)
+
+    def open(self, item: int, scale: float = 1) -> tuple[Resizable, tuple[str, ...]]:
+        """Return the image and its notes, as `load` does. A large one stays on disk."""
+        if self._index.pixels is not None:
+            return self.load(item).image, ()
+        file, note = self.find(item)
+        image, notes = open_image(file, self._index.size_wh(item), scale)
+        return image, (note, *notes) if note else notes
 
     def stamp_of(self, item: int, file: ImageFile | None) -> str:
         """Return a text that changes when the image does. `file` is None for one that has none.

@@ -6,11 +6,11 @@ sum to height × width hang it or return uninitialised memory. Every `Mask` is s
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
@@ -22,9 +22,17 @@ MAX_PARTS = 10_000
 _MAX_RUN_CHARACTERS = 7  # for one run of a compressed RLE: 35 bits hold any valid one
 # A string that is short, has whole numbers only, and none too long for pycocotools' 32 bits.
 _SHORT_RLE = re.compile(r"(?=.{1,400}\Z)(?:[P-o]{0,5}[0-O])+")
+_Coordinate = Annotated[float, msgspec.Meta(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
+_Polygon = Annotated[list[_Coordinate], msgspec.Meta(min_length=6)]
 
 # pycocotools' `decode` gives this warning under numpy 2, on every call.
 warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning, "pycocotools")
+
+
+class _Polygons(msgspec.Struct, array_like=True):
+    """A struct, since msgspec keeps what it has worked out about one."""
+
+    parts: Annotated[list[_Polygon], msgspec.Meta(max_length=MAX_PARTS)]
 
 
 class _InvalidMaskError(ValueError):
@@ -64,15 +72,45 @@ class Mask:
 
     def cropped(self) -> tuple[int, int, NDArray[np.bool_]]:
         """Return the left and top of the mask's box, and the (h, w) booleans in it."""
-        x, y, w, h = map(int, self.box_xywh.tolist())
-        edges = np.array(_short_runs(self.counts) or _expand(self.counts), np.int64).cumsum()
-        edges = edges[: len(edges) // 2 * 2]
-        # An edge moves up by what lies outside the box before it. Only a box of the whole height
-        # has a run that goes on in the next column.
-        columns = edges[::2].repeat(2) // self.height
-        bounds = np.concatenate([[0], edges - columns * (self.height - h) - (x * h + y), [w * h]])
-        is_set = np.arange(len(bounds) - 1) % 2 == 1
-        return x, y, is_set.repeat(bounds[1:] - bounds[:-1]).reshape(w, h).T
+        return next(cropped([self]))
+
+
+def cropped(masks: Sequence[Mask]) -> Iterator[tuple[int, int, NDArray[np.bool_]]]:
+    """Yield what `Mask.cropped` returns for each mask. Their runs are all decoded in one pass."""
+    if not masks:
+        return
+    numbers, ends = _numbers_in("".join(mask.counts for mask in masks))
+    counts = np.diff(ends.searchsorted(np.cumsum([len(mask.counts) for mask in masks])), prepend=0)
+    # A row for each run of the mask and the gap before it. The gap that ends an image is left out.
+    pairs = np.delete(numbers, counts.cumsum()[counts % 2 == 1] - 1).reshape(-1, 2)
+    counts //= 2
+    firsts = counts.cumsum() - counts
+    owners = np.repeat(np.arange(len(masks)), counts)
+
+    def summed(values: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return the running totals, which start again with each mask."""
+        totals = values.cumsum(axis=0)
+        return np.asarray(totals - (totals - values)[firsts[owners]])
+
+    is_first = np.diff(owners, prepend=-1) > 0
+    leading, pairs[is_first, 0] = pairs[is_first, 0], 0  # no later gap is a difference from it
+    gaps, runs = summed(pairs).T
+    gaps[is_first] = leading
+    boxes = coco_mask.toBbox([mask.rle for mask in masks]).astype(np.int64)
+    x, y, _, h = boxes[owners].T
+    # Only a box of the whole height has a run that goes on in the next column.
+    columns, rows = np.divmod(
+        summed(gaps + runs) - runs, np.array([m.height for m in masks])[owners]
+    )
+    starts = (columns - x) * h + rows - y
+    gaps = starts - np.where(is_first, 0, np.roll(starts + runs, 1))
+    lengths, is_set = np.stack([gaps, runs], 1).ravel(), np.tile([False, True], len(runs))
+    for (x, y, w, h), at, count in zip(
+        boxes.tolist(), firsts.tolist(), counts.tolist(), strict=True
+    ):
+        pixels = is_set[: 2 * count].repeat(lengths[2 * at : 2 * (at + count)])
+        pixels.resize((w, h), refcheck=False)  # which adds the last gap
+        yield x, y, pixels.T
 
 
 @dataclass(frozen=True)
@@ -97,6 +135,8 @@ def read_mask(segmentation: object, height: int, width: int) -> MaskReading:
                 return MaskReading(mask)
             runs = {"size": [height, width], "counts": _valid_runs(segmentation, height, width)}
             return MaskReading(_compress(runs, height, width))
+        if polygons := _plain_polygons(segmentation):
+            return MaskReading(_rasterise(polygons, height, width))
         parts, problems = _valid_parts(segmentation)
     except _InvalidMaskError as error:
         return MaskReading(None, (f"The mask is not drawn: {error}.",))
@@ -158,7 +198,18 @@ def _compress(plain_rle: Any, height: int, width: int) -> Mask:
 
 
 def _rasterise(polygons: Any, height: int, width: int) -> Mask:
-    return Mask.from_coco(coco_mask.merge(coco_mask.frPyObjects(polygons, height, width)))
+    parts: Any = coco_mask.frPyObjects(polygons, height, width)
+    return Mask.from_coco(parts[0] if len(parts) == 1 else coco_mask.merge(parts))
+
+
+def _plain_polygons(segmentation: object) -> list[list[float]] | None:
+    """Return polygons that are well within every limit, in less time than numpy would take."""
+    try:
+        parts = msgspec.convert([segmentation], _Polygons).parts
+    except msgspec.ValidationError:
+        return None
+    most_outline = sum((max(part) - min(part)) * len(part) for part in parts)
+    return parts if most_outline <= MAX_OUTLINE and not any(len(p) % 2 for p in parts) else None
 
 
 def flat_numbers(value: object) -> NDArray[np.float64] | None:
@@ -223,7 +274,6 @@ def _small_mask(rle: dict[str, object], height: int, width: int) -> Mask | None:
     return None
 
 
-@lru_cache(maxsize=1)  # a mask is read, and then cropped
 def _short_runs(counts: str) -> Sequence[int]:
     """Do as `_expand` does, where numpy would take longer. A long or faulty string gives none."""
     runs, number, shift = list[int](), 0, 0
@@ -265,8 +315,19 @@ def _valid_runs(rle: dict[str, object], height: int, width: int) -> list[int]:
 def _expand(counts: str) -> NDArray[np.float64]:
     """Return the runs of a compressed RLE string.
 
+    From the fourth on, a number is the difference from the run two before.
+    """
+    runs, _ = _numbers_in(counts)
+    runs[1::2] = np.cumsum(runs[1::2])
+    runs[2::2] = np.cumsum(runs[2::2])
+    return runs.astype(np.float64)
+
+
+def _numbers_in(counts: str) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+    """Return the numbers of a compressed RLE string, and the place of each one's last character.
+
     Each character, less 48, holds five bits of a signed number, low bits first, and a sixth bit
-    for "more follows". From the fourth on, a number is the difference from the run two before.
+    for "more follows".
     """
     if counts.startswith(("b'", 'b"')):
         raise _InvalidMaskError('"counts" is the printed form of Python bytes; decode them first')
@@ -278,8 +339,5 @@ def _expand(counts: str) -> NDArray[np.float64]:
         raise _InvalidMaskError('"counts" is not a compressed RLE string')
     first = last - lengths + 1
     place = np.arange(len(codes)) - np.repeat(first, lengths)
-    runs = np.add.reduceat((codes & 0x1F) << (5 * place), first)
-    runs -= ((codes[last] & 0x10) >> 4) << (5 * lengths)
-    runs[1::2] = np.cumsum(runs[1::2])
-    runs[2::2] = np.cumsum(runs[2::2])
-    return runs.astype(np.float64)
+    numbers = np.add.reduceat((codes & 0x1F) << (5 * place), first)
+    return numbers - (((codes[last] & 0x10) >> 4) << (5 * lengths)), last

@@ -1,9 +1,10 @@
 """One image with its masks, boxes, keypoints, anchors and heatmap, drawn on the server."""
 
+import math
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import IO, Any, Literal, get_args
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -13,12 +14,16 @@ from ..anchors.attached import assign_in
 from ..anchors.heatmap import Scope, best_planes, heatmap
 from ..anchors.recipe import Recipe
 from ..core.box_checks import EDGE_TOLERANCE
-from ..core.splits import Rows
+from ..core.index import Index
 from ..errors import DatasetError, QueryError, suggest
 from ..geometry.boxes import to_corners
 from ..geometry.iou import Floats
 from ..geometry.keypoints import HIDDEN, UNLABELLED
-from ..storage.thumbnails import View, scaled_size
+from ..geometry.masks import cropped
+from ..storage.high_depth import STRIP_PIXELS
+from ..storage.large_images import WHOLE_PIXELS
+from ..storage.memory import reserved
+from ..storage.thumbnails import View, save, scaled_size
 from ..workspace import Workspace
 from . import colours
 from .labels import draw_labels
@@ -63,6 +68,25 @@ def parse_layers(given: str | Iterable[str]) -> tuple[Layer, ...]:
     return tuple(names)
 
 
+def _whole_view(index: Index, item: int, scale: float) -> View:
+    """Enlarging stops at `MAX_SIDE`, and an image's own size at as many pixels as that square."""
+    size_wh = index.size_wh(item)
+    most = max(MAX_SIDE / max(size_wh), min(1, MAX_SIDE / math.sqrt(math.prod(size_wh))))
+    return View(whole_window(index, item), scaled_size(size_wh, min(scale, most)))
+
+
+def write_png(
+    workspace: Workspace, item: int, recipe: Recipe, options: RenderOptions, stream: IO[bytes]
+) -> None:
+    """Draw a whole image with its overlays, once there is memory for it."""
+    pixels = math.prod(_whole_view(workspace.index, item, options.scale).size_wh)
+    if pixels > WHOLE_PIXELS:
+        with suppress(DatasetError):  # decoding needs memory of its own, so it goes first
+            workspace.pixel_source.open(item)
+    with reserved(4 * pixels):
+        save(Canvas(workspace, item, recipe, options).image, stream)
+
+
 class Canvas:
     """An image, or the part of it that a `view` shows, with its overlays drawn in `image`.
 
@@ -78,21 +102,22 @@ class Canvas:
         view: View | None = None,
     ) -> None:
         index, size_wh = workspace.index, workspace.index.size_wh(item)
-        scale, is_whole = min(options.scale, MAX_SIDE / max(size_wh)), view is None
-        self._view = view = view or View(whole_window(index, item), scaled_size(size_wh, scale))
+        is_whole = view is None
+        self._view = view = view or _whole_view(index, item, options.scale)
         self._zoom = zoom = view.size_wh[0] / view.window[2]
         self._index, self._item, self._recipe, self._options = index, item, recipe, options
         self._workspace = workspace
         self.is_missing = False  # or damaged. A hatched area then takes its place
         try:
-            photo = workspace.pixel_source.load(item, min(1, 2 * zoom)).image.convert("RGB")
+            photo, _ = workspace.pixel_source.open(item, min(1, 2 * zoom))
             # Enlarged by a fraction, square pixels would come out in uneven sizes.
             is_blocky = zoom >= 3 or float(zoom).is_integer()
             resampling = Image.Resampling.NEAREST if is_blocky else Image.Resampling.LANCZOS
-            self.image = view.cut(photo, size_wh, resampling)
+            cut = view.cut(photo, size_wh, resampling)
+            self.image = cut if cut.mode == "RGB" else cut.convert("RGB")
         except DatasetError:
-            ground = Image.new("RGBA", view.size_wh, colours.BACKGROUND)
-            self.image = Image.alpha_composite(ground, placeholder(view.size_wh)).convert("RGB")
+            self.image = Image.new("RGB", view.size_wh, colours.BACKGROUND)
+            self.image.paste(hatching := placeholder(view.size_wh), mask=hatching)
             self.is_missing = True
         self._pen = ImageDraw.Draw(self.image, "RGBA")
         self._draw_layers()
@@ -105,7 +130,7 @@ class Canvas:
         rows = index.objects_of(self._item).tolist()
         palette = colours.colours_of(index)
         colour_of = {row: palette[index.object_categories[row]] for row in rows}
-        by_size = sorted(rows, key=lambda row: -np.nan_to_num(index.areas[row]))
+        by_size = [rows[k] for k in np.argsort(-np.nan_to_num(index.areas[rows]), kind="stable")]
         shown = [row for row in by_size if options.only is None or row in options.only]
 
         assignment = None
@@ -116,9 +141,8 @@ class Canvas:
             options.scope.check(assignment.grid)
         if assignment and "heatmap" in layers:
             self._draw_heatmap(assignment)
-        for row in shown if "masks" in layers else []:
-            # A tint would falsify the heatmap's colours.
-            self._draw_mask(row, colour_of[row], 0 if "heatmap" in layers else options.opacity)
+        if "masks" in layers:  # a tint would falsify the heatmap's colours
+            self._draw_masks(shown, colour_of, 0 if "heatmap" in layers else options.opacity)
         if assignment:
             self._draw_anchors(assignment)
 
@@ -182,31 +206,34 @@ class Canvas:
                 boxes = self._tagged(np.array(outlines))
                 draw_labels(self.image, boxes, tags, [colour] * len(tags))
 
-    def _draw_mask(self, row: int, colour: str, opacity: float) -> None:
-        """Fill an object's mask, or with no opacity, outline it."""
-        if not (mask := self._index.read_mask(row).mask):
-            return
-        x, y, own = mask.cropped()
-        xs, ys = self._sampled
-        left, right = xs.searchsorted((x, x + own.shape[1])).tolist()
-        top, bottom = ys.searchsorted((y, y + own.shape[0])).tolist()
-        if not (pixels := own.take(ys[top:bottom] - y, 0).take(xs[left:right] - x, 1)).size:
-            return
-        alpha = pixels * np.uint8(round(255 * opacity))
-        if not opacity:
-            around = np.pad(pixels, 1)
-            inner = around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
-            alpha = (pixels & ~inner) * np.uint8(255)
-        self.image.paste(colour, (left, top, right, bottom), Image.fromarray(alpha))
-
-    @cached_property
-    def _sampled(self) -> list[Rows]:
-        """The image's column for each of the canvas's, and likewise its rows."""
+    def _draw_masks(self, rows: list[int], colour_of: dict[int, str], opacity: float) -> None:
+        """Fill each object's mask, or with no opacity, outline it. Only its box is worked on."""
+        masks = {row: mask for row in rows if (mask := self._index.read_mask(row).mask)}
         window, size_wh = self._view.window, self._view.size_wh
-        return [
+        xs, ys = (  # the image's column for each of the canvas's, and likewise its rows
             np.floor(start + (np.arange(count) + 0.5) * side / count).astype(np.int64)
             for start, side, count in zip(window[:2], window[2:], size_wh, strict=True)
-        ]
+        )
+        is_scaled = window != (0, 0, *size_wh)
+        levels = bytes.maketrans(b"\1", bytes([round(255 * (opacity or 1))]))
+        for row, (left, top, pixels) in zip(masks, cropped([*masks.values()]), strict=True):
+            if is_scaled:
+                x1, x2 = xs.searchsorted((left, left + pixels.shape[1])).tolist()
+                y1, y2 = ys.searchsorted((top, top + pixels.shape[0])).tolist()
+                left, top, pixels = (
+                    x1,
+                    y1,
+                    pixels.take(ys[y1:y2] - top, 0).take(xs[x1:x2] - left, 1),
+                )
+            if not pixels.size:
+                continue
+            if not opacity:
+                around = np.pad(pixels, 1)
+                inner = around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
+                pixels = pixels & ~inner
+            alpha = pixels.tobytes().translate(levels)
+            bitmap = Image.frombuffer("L", pixels.shape[::-1], alpha, "raw", "L", 0, 1)
+            self._pen.bitmap((left, top), bitmap, colour_of[row])
 
     def _draw_pose(self, row: int, colour: str) -> None:
         index, points = self._index, self._index.read_keypoints(row).points
@@ -278,11 +305,12 @@ class Canvas:
         heat = heatmap(assignment, planes, self._options.scope)
         left, top, right, bottom = self._view.place(np.asarray(heat.extent_xyxy))
         step_y, step_x = np.divide(heat.values.shape, (bottom - top, right - left))
-        matrix = step_x, 0, -left * step_x, 0, step_y, -top * step_y
-        cells = Image.fromarray(colours.heat_colours(heat.values))
-        cells = cells.transform(self.image.size, Image.Transform.AFFINE, matrix)
-        grey = self.image.convert("L").convert("RGB")
-        self.image.paste(Image.blend(grey, cells, colours.HEAT_OPACITY))
+        cells, (width, height) = Image.fromarray(colours.heat_colours(heat.values)), self.image.size
+        for y in range(0, height, rows := math.ceil(STRIP_PIXELS / width)):
+            grey = self.image.crop((0, y, width, min(y + rows, height))).convert("L").convert("RGB")
+            matrix = step_x, 0, -left * step_x, 0, step_y, (y - top) * step_y
+            own = cells.transform(grey.size, Image.Transform.AFFINE, matrix)
+            self.image.paste(Image.blend(grey, own, colours.HEAT_OPACITY), (0, y))
 
 
 def _dashes(start: Floats, end: Floats, period: float | None) -> list[list[float]]:

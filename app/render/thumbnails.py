@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from ..core.index import Index
-from ..errors import DatasetError, DeniedError, RemoteError
-from ..storage.decoding import decode_image
+from ..errors import DatasetError, DeniedError, NotFoundError, RemoteError
 from ..storage.files import ImageFile
+from ..storage.large_images import WHOLE_PIXELS, Resizable, open_image
 from ..storage.thumbnails import (
     Encoded,
+    View,
     Window,
     cache_thumbnails,
     cached_thumbnail,
@@ -26,9 +27,9 @@ from ..storage.thumbnails import (
 from ..workspace import Workspace
 
 SHEET_COLUMNS = 32
-MAX_SIDE = 8192  # of anything that is sent or drawn
-_LOSSLESS_PIXELS = 4_000_000  # a larger photo is too slow to send as a PNG
-_LARGE_QUALITY = 92  # of the JPEG that is sent instead
+MAX_SIDE = 8192  # of an image that is sent whole, and of one that is enlarged
+TILE_SIDE = 512
+_LARGE_QUALITY = 92  # of the JPEGs of a shrunk photo
 _ABSENT = "no image"
 _PLACEHOLDER_SIDE = 1024  # in place of a whole image
 _CROP_MARGIN = 1.25  # a crop's side over its box's longer side
@@ -71,13 +72,13 @@ class SourceImage:
         self.size_wh = workspace.index.size_wh(item)
         self.stamp = workspace.pixel_source.stamp_of(item, self._file)
 
-    def decode(self, scale: float = 1) -> Image.Image | None:
+    def decode(self, scale: float = 1) -> Resizable | None:
         """Return its pixels, at that scale or finer, or None if it is missing or damaged."""
         with suppress(DatasetError):
             if self._data.index.pixels is not None:
                 return self._data.pixel_source.load(self._item).image
             if self._file:
-                image, _ = decode_image(self._file, self.size_wh, scale)
+                image, _ = open_image(self._file, self.size_wh, scale)
                 return image
         return None
 
@@ -97,13 +98,36 @@ class SourceImage:
         return made
 
     def full(self) -> Encoded:
-        """Return the whole image, without loss unless it is very large."""
-        image = self.decode()
+        """Return the whole image without loss or, if it is large, shrunk and as a JPEG."""
+        image = self.decode(_sent_scale(self.size_wh))
         if image is None:
             return _encoded_placeholder((0, 0, *self.size_wh), _PLACEHOLDER_SIDE)
-        image.thumbnail((MAX_SIDE, MAX_SIDE))
-        is_large = image.width * image.height > _LOSSLESS_PIXELS
-        return encode(image, _LARGE_QUALITY if is_large else None)
+        own_wh = image.width, image.height
+        if isinstance(image, Image.Image) and _sent_scale(own_wh) == _sent_scale(self.size_wh) == 1:
+            return encode(image)
+        view = View((0, 0, *own_wh), scaled_size(own_wh, _sent_scale(own_wh)))
+        return encode(view.cut(image, own_wh, Image.Resampling.BILINEAR), _LARGE_QUALITY)
+
+    def tile(self, column: int, row: int, step: int) -> Encoded:
+        """Return a square of the image, shrunk `step` times, or no bytes if it cannot be read.
+
+        At a step of 1 it has the file's own values, without loss.
+        """
+        side, (width, height) = TILE_SIDE * step, self.size_wh
+        x, y = column * side, row * side
+        if x >= width or y >= height:
+            raise NotFoundError(f"The image has no tile in column {column} of row {row}.")
+        if (image := self.decode()) is None:
+            return Encoded(b"")
+        w, h = min(side, width - x), min(side, height - y)
+        view = View((x, y, w, h), (math.ceil(w / step), math.ceil(h / step)))
+        if step == 1:
+            return encode(view.cut(image, self.size_wh, Image.Resampling.NEAREST))
+        return encode(view.cut(image, self.size_wh, Image.Resampling.BOX), _LARGE_QUALITY)
+
+
+def _sent_scale(size_wh: tuple[int, int]) -> float:
+    return min(1, MAX_SIDE / max(size_wh), math.sqrt(WHOLE_PIXELS / math.prod(size_wh)))
 
 
 def grid_thumbnail(workspace: Workspace, item: int, window: Window, size: int) -> Encoded:
@@ -137,9 +161,9 @@ def placeholder(size_wh: tuple[int, int], words: str = _ABSENT) -> Image.Image:
     """Translucent grey hatching, which suits a light page and a dark one."""
     width, height = size_wh
     step = max(6, max(size_wh) // 40)
-    stripes = np.add.outer(np.arange(height), np.arange(width)) // step % 2
+    diagonals = (40 + np.arange(height + width - 1) // step % 2 * 14).astype(np.uint8)
     image = Image.new("RGBA", size_wh, (128, 132, 142))
-    image.putalpha(Image.fromarray((40 + 14 * stripes).astype(np.uint8)))
+    image.putalpha(Image.fromarray(np.lib.stride_tricks.sliding_window_view(diagonals, width)))
     font = ImageFont.load_default(max(10, min(height // 14, 20)))
     corner = (width - step, height - step)
     ImageDraw.Draw(image).text(corner, words, (128, 132, 142, 255), font, anchor="rs")

@@ -8,11 +8,12 @@ from PIL import Image, ImageChops, ImageDraw
 
 from ..anchors.augmentation.samples import projected
 from ..anchors.simulation.sample import Sample
+from ..storage.large_images import Resizable
 from ..storage.thumbnails import Encoded, View, encode, scaled_size
 from ..workspace import Workspace
 from .thumbnails import SourceImage, placeholder
 
-Decode = Callable[[int, float], Image.Image]
+Decode = Callable[[int, float], Resizable]
 """Gives the whole image in an item's row, at a scale or finer."""
 
 # YOLO's padding. The other frameworks pad with the mean colour, which is within 10 levels of it.
@@ -57,7 +58,7 @@ def _draw(sheet: Image.Image, sample: Sample, layer: int, decode: Decode, zoom: 
     item, scales = int(layers.items[layer]), np.minimum(sample.scales[:, layer] * zoom, 1)
     width, height = np.ceil(sides * scales - 1e-6).clip(min=1).astype(int).tolist()
     window = View((start[0], start[1], sides[0], sides[1]), (width, height))
-    image = decode(item, float(scales.max())).convert("RGB")
+    image = decode(item, float(scales.max()))
     part = window.cut(image, sample.index.size_wh(item), Image.Resampling.BILINEAR)
 
     to_clip = np.array([[zoom, 0, -left], [0, zoom, -top], [0, 0, 1]]) @ layers.matrices[..., layer]
@@ -89,14 +90,14 @@ def shown_sample(workspace: Workspace, sample: Sample) -> Encoded:
 def sample_image(workspace: Workspace, sample: Sample, max_side: int) -> Image.Image:
     """Draw a sample. An image that cannot be read is hatched."""
 
-    def decode(item: int, scale: float) -> Image.Image:
+    def decode(item: int, scale: float) -> Resizable:
         source = SourceImage(workspace, item)
         if image := source.decode(scale):
             return image
         size_wh = scaled_size(source.size_wh, _ABSENT_SIDE / max(source.size_wh))
         shade = 24 + 8 * (item % 5)  # so that the images of a mosaic can be told apart
         ground = Image.new("RGBA", size_wh, (shade, shade + 2, shade + 8))
-        return Image.alpha_composite(ground, placeholder(size_wh, ""))
+        return Image.alpha_composite(ground, placeholder(size_wh, "")).convert("RGB")
 
     zoom = min(1, max_side / max(sample.transform.image_wh))
     return render_sample(sample, decode, zoom)

@@ -1,6 +1,7 @@
 """Decode an image file into the frame that its annotations use."""
 
 import io
+import math
 import os
 import re
 import struct
@@ -17,7 +18,10 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from ..errors import DatasetError
 from . import high_depth
 from .files import TAIL_BYTES, ImageFile
+from .high_depth import STRIP_PIXELS
+from .memory import reserved
 
+LARGE_PIXELS = 16_000_000  # Pillow takes four bytes for each
 # Named, so that no file reaches a plugin that runs another program, as EPS does.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000")
 IMAGE_SUFFIXES = (
@@ -26,6 +30,7 @@ IMAGE_SUFFIXES = (
 )
 DAMAGE = (OSError, ValueError, SyntaxError, RuntimeError, EOFError, struct.error)  # decoders raise
 _QUARTER_TURNS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
+_TOP_IS_LAST = (3, 4, 7, 8)  # those whose top is the last row or column that is stored
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -44,6 +49,8 @@ _GREY_OR_RGB = (0, 1, 2)  # of TIFF's photometric interpretations
 
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")  # bad EXIF
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # the error is the limit
+# The C library keeps freed blocks of up to 32 MB for each thread, and Pillow's are of 16 MB.
+Image.core.set_block_size(64 << 20)  # type: ignore[attr-defined]
 
 Size = tuple[int, int]
 
@@ -61,6 +68,23 @@ class _Header:
     @property
     def upright_wh(self) -> Size:
         return _turned_size(self.stored_wh, self.orientation)
+
+    def draft(self, scale: float) -> int:
+        """Have a JPEG decode to no less than a scale. Return how many pixels `decode` will give."""
+        if scale < 1 and self.jpeg:
+            width, height = self.stored_wh
+            self.jpeg.draft("RGB", (int(width * scale) + 1, int(height * scale) + 1))
+        return math.prod(self.jpeg.size if self.jpeg else self.stored_wh)
+
+    @contextmanager
+    def decoded(self) -> Iterator[Image.Image]:
+        """Decode once there is memory for it. Other threads count on that being free afterwards."""
+        # At any scale, a progressive JPEG first needs all its coefficients, of two bytes each.
+        is_progressive = bool(self.jpeg and self.jpeg.info.get("progressive"))
+        with reserved(4 * self.draft(1) + is_progressive * 6 * math.prod(self.stored_wh)):
+            image = self.decode()
+            image.load()
+            yield image
 
 
 def _turned_size(size_wh: Size, orientation: int) -> Size:
@@ -82,6 +106,8 @@ def _explained(name: str) -> Iterator[None]:
         raise DatasetError(
             f"{name} is past the limit of about 170 megapixels. Cut it into tiles."
         ) from error
+    except high_depth.MissingCodecError as error:
+        raise DatasetError(f"{name}: {error}") from error
     except DAMAGE as error:
         cause = getattr(error, "strerror", None) or str(error).strip()
         raise DatasetError(f"{name} cannot be decoded ({cause}). Replace it.") from error
@@ -120,9 +146,9 @@ def _deep_colour_decoder(
     if not image.mode.startswith("RGB"):
         return None
     if image.format == "PNG" and _DEEP_PNG.match(start):
-        return partial(high_depth.decode_with, "png", stream)
+        return partial(high_depth.decode_png, stream)
     if image.format == "JPEG2000" and _DEEP_JPEG2000.search(start):
-        return partial(high_depth.decode_with, "jpeg2k", stream)
+        return partial(high_depth.decode_jpeg2000, stream)
     if image.format == "PPM" and (header := _DEEP_PPM.match(start)) and int(header[1]) > 255:
         return partial(high_depth.decode_ppm, stream, header.end(), image.size)
     return None
@@ -150,7 +176,7 @@ def _tiff_header(image: Image.Image, stream: IO[bytes]) -> _Header:
     """Pillow turns a TIFF upright by itself."""
     tags, orientation = image.getexif(), _orientation(image)
     stored_wh = tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
-    is_deep = np.max(tags.get(ExifTags.Base.BitsPerSample, 1)) > 8
+    is_deep = np.max(tags.get(ExifTags.Base.BitsPerSample, 1)) > 12  # it unpacks 12-bit grey
     # Pillow takes the planes of a grey image with further bands for the first band alone.
     has_bands = tags.get(ExifTags.Base.SamplesPerPixel, 1) >= 3 > len(image.getbands())
     if (is_deep or has_bands) and tags.get(ExifTags.Base.PhotometricInterpretation) in _GREY_OR_RGB:
@@ -202,18 +228,55 @@ def decode_image(
 ) -> tuple[Image.Image, tuple[str, ...]]:
     """Return the image in RGB, with notes on what may not be as its record means it.
 
-    A `scale` under 1 lets a JPEG decode faster, to any size of at least that fraction.
+    With a `scale` under 1, a JPEG or a large image comes at any size of at least that fraction.
     """
     with _opened(file) as header:
-        stored, upright = header.stored_wh, header.upright_wh
-        if scale < 1 and header.jpeg:
-            header.jpeg.draft("RGB", (int(stored[0] * scale) + 1, int(stored[1] * scale) + 1))
-        orientation = 1 if declared_wh == stored != upright else header.orientation
-        image = _turned(header.decode(), orientation, _TO_UPRIGHT)
-        notes = [] if declared_wh == upright else [size_note(declared_wh, stored, upright)]
-        if "A" in image.getbands() and image.getchannel("A").getextrema() != (255, 255):
-            notes.append("The file has transparency. It is dropped here, as loaders drop it.")
-        return _as_rgb(image), tuple(notes)
+        is_large = header.draft(scale) > LARGE_PIXELS
+        with header.decoded() as image:
+            orientation, notes = _framing(header, image, declared_wh)
+            if is_large and (factor := int(image.width / header.stored_wh[0] / scale)) > 1:
+                image = (image if image.mode in ("L", "RGB") else _as_rgb(image)).reduce(factor)
+            return _as_rgb(_turned(image, orientation, _TO_UPRIGHT)), notes
+
+
+def decoded_size(file: ImageFile, scale: float) -> int:
+    """Return how many pixels have to be decoded for an image at that scale."""
+    with _opened(file) as header:
+        return header.draft(scale)
+
+
+@contextmanager
+def upright_strips(
+    file: ImageFile, declared_wh: Size
+) -> Iterator[tuple[Iterator[Image.Image], tuple[str, ...]]]:
+    """Give what `decode_image` does in strips, from the top, so that no whole copy is made."""
+
+    def strips(image: Image.Image, orientation: int) -> Iterator[Image.Image]:
+        image = _in_eight_bits(image)
+        width, height = _turned_size(image.size, orientation)
+        rows = math.ceil(STRIP_PIXELS / width)
+        for top in range(0, height, rows):
+            start, end = top, min(top + rows, height)
+            if orientation in _TOP_IS_LAST:
+                start, end = height - end, height - start
+            box = (
+                (start, 0, end, width) if orientation in _QUARTER_TURNS else (0, start, width, end)
+            )
+            yield _turned(_as_rgb(image.crop(box)), orientation, _TO_UPRIGHT)
+
+    with _opened(file) as header, header.decoded() as image:
+        orientation, notes = _framing(header, image, declared_wh)
+        yield strips(image, orientation), notes
+        image.close()
+
+
+def _framing(header: _Header, image: Image.Image, declared_wh: Size) -> tuple[int, tuple[str, ...]]:
+    """Return the orientation that the record means, and the notes on the decoded image."""
+    stored, upright = header.stored_wh, header.upright_wh
+    notes = [] if declared_wh == upright else [size_note(declared_wh, stored, upright)]
+    if "A" in image.getbands() and image.getchannel("A").getextrema() != (255, 255):
+        notes.append("The file has transparency. It is dropped here, as loaders drop it.")
+    return 1 if declared_wh == stored != upright else header.orientation, tuple(notes)
 
 
 def decode_content(content: bytes, check_size: Callable[[Size], None]) -> Image.Image:
@@ -252,13 +315,16 @@ def miniature(file: ImageFile, side: int) -> tuple[Image.Image, Size, Size]:
     with _opened(file) as header:
         drafted = header.jpeg.draft("RGB", (2 * side, 2 * side)) if header.jpeg else None
         box = drafted[1] if drafted else None  # a drafted JPEG's last row and column are partial
-        small = _as_rgb(header.decode()).resize((side, side), Image.Resampling.BILINEAR, box)
+        with header.decoded() as image:
+            rgb = image if image.mode == "RGB" else _as_rgb(image)
+            small = rgb.resize((side, side), Image.Resampling.BILINEAR, box)
         return _turned(small, header.orientation, _TO_UPRIGHT), header.stored_wh, header.upright_wh
 
 
+def _in_eight_bits(image: Image.Image) -> Image.Image:
+    is_deep = image.mode.startswith(("I", "F"))
+    return high_depth.to_eight_bits(np.asarray(image)) if is_deep else image
+
+
 def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        image = high_depth.to_eight_bits(np.asarray(image))
-    elif image.mode == "P":
-        image = image.convert("RGBA")
-    return image.convert("RGB")
+    return (image.convert("RGBA") if image.mode == "P" else _in_eight_bits(image)).convert("RGB")

@@ -1,9 +1,10 @@
-"""Recent results in memory, so that the many requests of one screen share one computation."""
+"""Budgets of memory: for recent results, which many requests share, and for work in progress."""
 
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, TypeVar, cast
@@ -15,6 +16,9 @@ T = TypeVar("T")
 BUDGET_BYTES = 512 << 20  # an audit takes 30 to 50 bytes an object
 _MIN_BYTES = 256 << 10  # every result counts as at least this, since not all know their size
 _MIN_RESULTS = 8  # one screen may need two audits and a sweep
+_WORKING_BYTES = 256 << 20  # for the large images that are being decoded or drawn
+_SMALL_BYTES = 32 << 20  # work that takes less never waits
+_LONGEST_STALL = 30  # seconds
 
 
 @dataclass
@@ -100,3 +104,38 @@ def per_process(make: Callable[..., T]) -> Callable[..., T]:
 def per_process_cache(budget_bytes: int, min_results: int) -> Callable[[], MemoryCache]:
     """Return the getter of a module's cache."""
     return per_process(partial(MemoryCache, budget_bytes, min_results))
+
+
+class _Reservations:
+    """The bytes that each thread's work takes, by the thread's ID."""
+
+    def __init__(self) -> None:
+        self.held: dict[int, int] = {}
+        self.changed = threading.Condition()
+
+
+_reservations = per_process(_Reservations)
+
+
+@contextmanager
+def reserved(nbytes: int) -> Iterator[None]:
+    """Wait until work of that many bytes fits beside that of other threads, or is alone.
+
+    A thread that has a reservation does not wait again. Nor does any go on waiting once nothing
+    has ended for `_LONGEST_STALL`, since the others may be waiting for a result of its own.
+    """
+    own, thread = _reservations(), threading.get_ident()
+    if nbytes < _SMALL_BYTES or thread in own.held:
+        yield
+        return
+    with own.changed:
+        while own.held and sum(own.held.values()) + nbytes > _WORKING_BYTES:
+            if not own.changed.wait(_LONGEST_STALL):
+                break
+        own.held[thread] = nbytes
+    try:
+        yield
+    finally:
+        with own.changed:
+            del own.held[thread]
+            own.changed.notify_all()

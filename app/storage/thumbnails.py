@@ -3,6 +3,7 @@
 import io
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import IO
 
 import numpy as np
 from PIL import Image
@@ -10,6 +11,7 @@ from PIL import Image
 from ..geometry.iou import Floats
 from .blobs import blobs
 from .cache import cache_limit, digest
+from .large_images import Resizable
 
 _VERSION = 2  # raise it when thumbnails come to look different
 _KIND = "thumbnails"
@@ -46,7 +48,7 @@ class View:
         return np.asarray((boxes_xyxy - np.tile(self.window[:2], 2)) * np.tile(zoom, 2))
 
     def cut(
-        self, image: Image.Image, image_wh: tuple[int, int], resampling: Image.Resampling
+        self, image: Resizable, image_wh: tuple[int, int], resampling: Image.Resampling
     ) -> Image.Image:
         """Crop and resize the window from `image`, which shows all of `image_wh` at any scale."""
         x, y, w, h = self.window
@@ -57,13 +59,17 @@ class View:
 
 def encode(image: Image.Image, jpeg_quality: int | None = None) -> Encoded:
     """Encode an image as a JPEG of that quality, or else as a PNG."""
-    buffer = io.BytesIO()
+    save(image, buffer := io.BytesIO(), jpeg_quality)
+    return Encoded(buffer.getvalue())
+
+
+def save(image: Image.Image, stream: IO[bytes], jpeg_quality: int | None = None) -> None:
+    """Write what `encode` returns."""
     image.info.clear()  # a colour profile would make browsers show other values than training sees
     if jpeg_quality:
-        image.save(buffer, "JPEG", quality=jpeg_quality)
+        image.save(stream, "JPEG", quality=jpeg_quality)
     else:
-        image.save(buffer, "PNG", compress_level=1)
-    return Encoded(buffer.getvalue())
+        image.save(stream, "PNG", compress_level=1)
 
 
 def scaled_size(size_wh: tuple[float, float], scale: float) -> tuple[int, int]:
@@ -76,7 +82,7 @@ def scale_for(window: Window, size: int) -> float:
     return min(1, size / max(window[2:]))
 
 
-def shrink(image: Image.Image, image_wh: tuple[int, int], window: Window, size: int) -> Encoded:
+def shrink(image: Resizable, image_wh: tuple[int, int], window: Window, size: int) -> Encoded:
     """Make the thumbnail of a window, with at most `size` pixels along its longer side."""
     view = View(window, scaled_size(window[2:], scale_for(window, size)))
     small = view.cut(image, image_wh, Image.Resampling.BILINEAR)

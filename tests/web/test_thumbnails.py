@@ -53,8 +53,8 @@ def test_refusals(serve, coco, tiles, status, said):
 
 
 def test_an_image_is_decoded_once_until_its_file_changes(serve, coco, monkeypatch):
-    decoded, decode = [], thumbnails.decode_image
-    monkeypatch.setattr(thumbnails, "decode_image", lambda *a: decoded.append(a) or decode(*a))
+    decoded, decode = [], thumbnails.open_image
+    monkeypatch.setattr(thumbnails, "open_image", lambda *a: decoded.append(a) or decode(*a))
     for _ in range(2):  # each with a server of its own, and another label
         coco.document["annotations"][0]["area"] += 1
         several(serve(data := coco.open()), [{"item": "1"}])

@@ -1,19 +1,23 @@
 """One image: its pixels, its objects, and its place in the filter."""
 
+from collections.abc import Iterator
 from functools import partial
+from itertools import chain
+from tempfile import SpooledTemporaryFile
 from typing import Annotated, get_args
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Query as Parameter
+from fastapi.responses import StreamingResponse
 
 from ...browse.item import ItemView, RecordField, item_view, record_fields
 from ...browse.tiles import Place, TileId, place, windows_of
 from ...core.query import Mode
 from ...errors import NotFoundError
-from ...render.overlay import MAX_SCALE, Canvas, Layer, RenderOptions, parse_layers
+from ...render.overlay import MAX_SCALE, Layer, RenderOptions, parse_layers, write_png
 from ...render.thumbnails import SourceImage
-from ...storage.thumbnails import encode, thumbnail_key
-from ..bodies import image_response, image_response_if_changed
+from ...storage.thumbnails import thumbnail_key
+from ..bodies import image_response_if_changed
 from ..parameters import (
     TAKES_QUERY,
     AnchorScope,
@@ -30,6 +34,8 @@ from ..work import short_response
 router = APIRouter(prefix="/api/datasets/{name}", tags=["images"])
 
 _DEFAULT_LAYERS = ",".join(RenderOptions.layers)
+_CHUNK_BYTES = 4 << 20  # a larger PNG waits on disk until it is sent
+_MAX_STEP = 4096
 
 
 @router.get("/place", openapi_extra=TAKES_QUERY)
@@ -54,11 +60,30 @@ def get_record(workspace: OpenWorkspace, number: int) -> list[RecordField]:
 
 @router.get("/image", response_class=Response)
 async def get_image(request: Request, workspace: OpenWorkspace, subject: Subject) -> Response:
-    """The whole image, encoded anew, or a placeholder if it cannot be read."""
+    """The whole image, shrunk to 4 megapixels, or a placeholder if it cannot be read."""
 
     def work() -> Response:
         image = SourceImage(workspace, subject.item)
         return image_response_if_changed(request, image.stamp, image.full)
+
+    return await short_response(request, workspace, work)
+
+
+@router.get("/image/tile", response_class=Response)
+async def get_image_tile(
+    request: Request,
+    workspace: OpenWorkspace,
+    subject: Subject,
+    column: Annotated[int, Parameter(ge=0)],
+    row: Annotated[int, Parameter(ge=0)],
+    step: Annotated[int, Parameter(ge=1, le=_MAX_STEP, description="Pixels made into one.")] = 1,
+) -> Response:
+    """512×512 pixels of the image, lossless at a `step` of 1. Empty if it cannot be read."""
+
+    def work() -> Response:
+        image = SourceImage(workspace, subject.item)
+        tile = partial(image.tile, column, row, step)
+        return image_response_if_changed(request, image.stamp, tile)
 
     return await short_response(request, workspace, work)
 
@@ -90,4 +115,12 @@ def get_render(
 ) -> Response:
     """The image with its overlays. `object` limits anchors and heatmap to one object."""
     options = RenderOptions(parse_layers(layers), opacity, scale, chosen, scope, trial)
-    return image_response(encode(Canvas(workspace, subject.item, recipe, options).image))
+
+    def chunks() -> Iterator[bytes]:
+        with SpooledTemporaryFile(_CHUNK_BYTES) as png:
+            write_png(workspace, subject.item, recipe, options, png)
+            png.seek(0)
+            yield from iter(partial(png.read, _CHUNK_BYTES), b"")
+
+    rest = chunks()  # the first is made here, so that an error can still be the answer
+    return StreamingResponse(chain([next(rest)], rest), media_type="image/png")

@@ -1,0 +1,93 @@
+"""The server's peak memory while six people each look at a photo of 50 megapixels.
+
+At the same moment, each asks for the thumbnail, four crops, all that the viewer loads, a screen of
+tiles at full size, and the PNG with its overlays. The photos are generated, one of each kind. The
+tiles must hold exactly the pixels that Pillow decodes.
+
+    python -m benchmarks.large_photos
+"""
+
+import io
+import itertools
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from .scenes import photo, write_labels
+from .serving import Served, launched
+from .targets import at_most
+
+SIZE_WH, OBJECTS, MOST_MEGABYTES = (8688, 5792), 20, 600
+_TILE_SIDE = 512
+_COLUMNS, _ROWS = range(13, 17), range(9, 12)  # the bottom right corner
+_TURNED = Image.Exif()
+_TURNED[ExifTags.Base.Orientation] = 6
+_KINDS: dict[str, dict[str, Any]] = {
+    "baseline.jpg": {"quality": 92},
+    "progressive.jpg": {"quality": 92, "progressive": True},
+    "turned.jpg": {"quality": 92, "exif": _TURNED},
+    "lossless.png": {"compress_level": 1},
+    "plain.tif": {},
+    "lzw.tif": {"compression": "tiff_lzw"},
+}
+
+
+def _write(folder: Path) -> None:
+    (folder / "images").mkdir(parents=True)
+    upright = photo(SIZE_WH)
+    for name, options in _KINDS.items():
+        stored = upright.transpose(Image.Transpose.ROTATE_90) if "exif" in options else upright
+        stored.save(folder / "images" / name, **options)
+    write_labels(folder, list(_KINDS), SIZE_WH, OBJECTS, longest=400)
+
+
+def _look(server: Served, item: int) -> dict[tuple[int, int], bytes]:
+    """Return the tiles, by column and row."""
+
+    def get(route: str, more: str = "") -> bytes:
+        return server.get(f"api/datasets/photos/{route}?item={item}&{more}")
+
+    get("thumbnail", "size=704")
+    for number in range(4):
+        get("thumbnail", f"object={item * OBJECTS - number}")
+    for route in ("item", "image", "assignment"):
+        get(route)
+    places = itertools.product(_COLUMNS, _ROWS)
+    tiles = {place: get("image/tile", "column={}&row={}".format(*place)) for place in places}
+    assert Image.open(io.BytesIO(get("render.png"))).size == SIZE_WH
+    return tiles
+
+
+def _count_wrong(file: Path, tiles: dict[tuple[int, int], bytes]) -> int:
+    true, wrong = np.asarray(ImageOps.exif_transpose(Image.open(file))), 0
+    for (column, row), content in tiles.items():
+        expected = true[row * _TILE_SIDE :, column * _TILE_SIDE :][:_TILE_SIDE, :_TILE_SIDE]
+        wrong += int(np.count_nonzero(np.asarray(Image.open(io.BytesIO(content))) != expected))
+    return wrong
+
+
+def main() -> bool:
+    with TemporaryDirectory() as home, ThreadPoolExecutor(len(_KINDS)) as people:
+        _write(folder := Path(home, "photos"))
+        with launched(folder, ANCHORSCOPE_HOME=home) as server:
+            start = time.perf_counter()
+            tiles = list(people.map(partial(_look, server), range(1, len(_KINDS) + 1)))
+            seconds, peak = time.perf_counter() - start, server.peak_mebibytes * 2**20 / 1e6
+        wrong = sum(map(_count_wrong, (folder / "images" / name for name in _KINDS), tiles))
+    return all(
+        [
+            at_most(f"Six photos in {seconds:.0f} s, the server's MB", peak, MOST_MEGABYTES),
+            at_most("Values in the tiles that are not the file's", wrong, 0),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(not main())
