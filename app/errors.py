@@ -3,6 +3,14 @@
 import difflib
 from collections.abc import Sequence
 
+# The packages of each extra in pyproject.toml.
+EXTRAS = {
+    "cluster": "distributed",
+    "codecs": "imagecodecs",
+    "embeddings": "onnx onnxruntime huggingface-hub safetensors",
+    "models": "onnx onnxruntime",
+    "remote": "aiohttp fsspec s3fs",
+}
 _MOST_LISTED = 16  # names that a suggestion spells out in full
 
 
@@ -56,6 +64,11 @@ class EditError(AnchorscopeError, ValueError):
 
 class UnhonouredWarning(UserWarning):
     """A framework's setting affects assignment, and the recipe does not reproduce it."""
+
+
+def needs_extra(subject: str, extra: str) -> str:
+    """The command names packages, so it works in any folder, and without Anchorscope on PyPI."""
+    return f"{subject} needs the {extra} extra. Install it with: pip install {EXTRAS[extra]}"
 
 
 def suggest(given: str, known: Sequence[str], likely: Sequence[str] = ()) -> str:

@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 from time import monotonic, sleep
 from typing import Any, TypeVar
 
-from ..errors import AnchorscopeError, RemoteError
+from ..errors import AnchorscopeError, RemoteError, needs_extra
 from ..progress import Progress
 from ..storage.cores import all_cores
 
@@ -56,10 +56,7 @@ def cluster_at(address: str, version: str, progress: Progress) -> Iterator["Clus
     try:
         import distributed
     except ImportError:
-        raise RemoteError(
-            f"{address}: a scheduler needs the cluster extra. In Anchorscope's folder, run: "
-            'pip install ".[cluster]"'
-        ) from None
+        raise RemoteError(needs_extra(f"{address}: a scheduler", "cluster")) from None
     progress("reaching the cluster", 0)
     try:
         # A client that fails on the address's form would spoil the exit with a traceback.

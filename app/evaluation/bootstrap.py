@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
-from scipy.special import stdtrit
 
 from ..core.index import Index
 from ..core.splits import RowMask, Rows
@@ -34,7 +32,6 @@ class Resamples:
         self.by_resample: Weights = np.empty((count, size), np.int32)
         for weights in self.by_resample:
             weights[:] = np.bincount(random.integers(0, size, size), minlength=size)
-        self.by_image: Weights = self.by_resample.T.copy()
 
 
 def margins(changes: Floats, images: Rows) -> Floats:
@@ -49,8 +46,13 @@ def margins(changes: Floats, images: Rows) -> Floats:
     """
     result, enough = np.full(len(images), np.nan), images >= MIN_IMAGES
     count, errors = images[enough], np.nanstd(changes[enough], axis=1, ddof=1)
-    result[enough] = stdtrit(count - 1, 0.975) * np.sqrt(count / (count - 1)) * errors
+    result[enough] = _students_t(count - 1) * np.sqrt(count / (count - 1)) * errors
     return result
+
+
+def _students_t(degrees: Rows) -> Floats:
+    """Return its 97.5th percentile, to 0.2% from 3 degrees: Abramowitz and Stegun, 26.7.5."""
+    return np.polyval([1.589534, 2.555850, 2.822499, 2.372271, 1.959964], 1 / degrees)
 
 
 def resampled_aps(
@@ -60,12 +62,12 @@ def resampled_aps(
 
     It is NaN where a resample has none of the category's objects.
     """
-    weights, by_resample = resamples.by_image, resamples.by_resample
+    weights = resamples.by_resample
     matched = replace(matched, items=resamples.places[matched.items])
     objects = matched.objects[np.argsort(index.object_categories[matched.objects], kind="stable")]
     present, firsts = np.unique(index.object_categories[objects], return_index=True)
     owners = resamples.places[index.object_items[objects]]
-    totals = _sums(owners, np.append(firsts, len(objects)), weights)
+    totals = np.diff(_weights_before(weights, owners, np.append(firsts, len(objects)))).T
     levels = len(matched.true) if protocol.metric == "AP" else 1
     starts = np.searchsorted(matched.categories, present)
 
@@ -73,9 +75,7 @@ def resampled_aps(
     places = np.concatenate([starts, *(own + 1 for own in matched.true[:levels])])
     cuts = np.flatnonzero(np.bincount(places))
     false = np.flatnonzero(matched.is_false)
-    edges = np.searchsorted(false, np.append(0, cuts))
-    false_before = _sums(matched.items[false], edges, weights).T.copy()
-    false_before.cumsum(axis=1, dtype=np.int32, out=false_before)
+    false_before = _weights_before(weights, matched.items[false], np.searchsorted(false, cuts))
 
     aps = np.zeros(totals.shape[::-1])
     for true, ignored in zip(matched.true[:levels], matched.ignored, strict=False):
@@ -85,15 +85,15 @@ def resampled_aps(
         step = max(_AT_ONCE // (len(true)), 1)
         for part in (slice(start, start + step) for start in range(0, len(aps), step)):
             aps[part, curves.categories] += curves.areas(
-                by_resample[part], false_before[part], totals.T[part], protocol.recalls
+                weights[part], false_before[part], totals.T[part], protocol.recalls
             )
     return np.where(totals > 0, aps.T / levels, np.nan)
 
 
-def _sums(items: Rows, edges: Rows, weights: Weights) -> Weights:
-    """Return (edges − 1, resamples): the weight of the items between each two edges."""
-    ones, shape = np.ones(edges[-1], np.int32), (len(edges) - 1, len(weights))
-    return np.asarray(csr_array((ones, items[: edges[-1]], edges), shape) @ weights)
+def _weights_before(weights: Weights, items: Rows, places: Rows) -> Weights:
+    """Do as `_running_sum` does, for so many items that the resamples must take turns."""
+    items = items.astype(np.intp)
+    return np.concatenate([_running_sum(own, items, places) for own in weights[:, None]])
 
 
 class _Curves:

@@ -4,12 +4,11 @@ from functools import partial
 
 import numpy as np
 import pyarrow.compute as pc
-from scipy.sparse import coo_array, csr_array
-from scipy.sparse.csgraph import connected_components
 
 from ..checks.duplicate_images import near_pairs
 from ..checks.listings import ROBOFLOW_NAME
 from ..checks.scan import scan_images
+from ..core.components import connected_components
 from ..core.index import whole
 from ..core.selection import Selection
 from ..core.splits import RowMask, Rows
@@ -34,10 +33,10 @@ def train_and_val(
     _, groups, sizes = np.unique(copies[rows], return_inverse=True, return_counts=True)
     if len(sizes) < 2:
         raise OutputError("A val split needs two images that are no copies of each other.")
-    held = _categories_held(selection)[rows].tocoo()
-    counts = csr_array((held.data, (groups[held.row], held.col)), (len(sizes), held.shape[1]))
+    items, categories = _categories_held(selection, pool)
+    held = np.stack([groups[np.searchsorted(rows, items)], categories])
     # ImageFolder numbers the classes of each split by itself, so val needs all of them.
-    in_val = stratify(counts, sizes, share, seed, least=0 if index.has_objects else 1)[groups]
+    in_val = stratify(held, sizes, share, seed, least=0 if index.has_objects else 1)[groups]
     notes = []
     if together := int(sizes[sizes > 1].sum()):
         notes.append(f"Kept in one split with their near-duplicates: {counted(together, 'image')}.")
@@ -59,44 +58,46 @@ def _copies(workspace: Workspace, progress: Progress) -> Rows:
         pairs.append((rows, rows[firsts][same]))
     pairs.append(near_pairs(prints, read[firsts], progress)[:2])
     one, other = np.concatenate(pairs, axis=1)
-    links = coo_array((np.ones(len(one)), (one, other)), (count, count))
-    return np.asarray(connected_components(links, directed=False)[1])
+    return connected_components(count, one, other)
 
 
-def _categories_held(selection: Selection) -> csr_array:
-    """(images, categories + 1): 1 where an image has the category. The last is for having none."""
-    index, mask = selection.index, selection.object_mask
-    count, last = len(index.items), len(index.categories)
+def _categories_held(selection: Selection, pool: RowMask) -> Rows:
+    """(2, pairs): an image and a category that it has. One past the last is for having none."""
+    index, last = selection.index, len(selection.index.categories)
+    mask = selection.object_mask & pool[index.object_items]
     items, categories = index.object_items[mask], index.object_categories[mask]
-    rest = np.flatnonzero(np.bincount(items, minlength=count) == 0)
+    rest = np.setdiff1d(np.flatnonzero(pool), items)
     labels = np.where(index.item_categories[rest] < 0, last, index.item_categories[rest])
-    places = np.append(items, rest), np.append(categories, labels)
-    return csr_array((np.ones(len(places[0])), places), (count, last + 1)).sign()
+    pairs = np.append(items, rest) * (last + 1) + np.append(categories, labels)
+    return np.stack(np.divmod(np.unique(pairs), last + 1))
 
 
-def stratify(counts: csr_array, sizes: Rows, share: float, seed: int, least: int = 0) -> RowMask:
+def stratify(held: Rows, sizes: Rows, share: float, seed: int, least: int = 0) -> RowMask:
     """Choose the groups for val, the rarest category first, after Sechidis et al. (2011).
 
     Args:
-        counts: (groups, categories): how many images of a group have each category.
+        held: (2, pairs): a group and a category, once for each of its images that has it.
         sizes: The number of images in each group.
         least: How many images of each category val should have. Train always keeps one.
     """
-    random, by_category = np.random.default_rng(seed), counts.tocsc()
-    totals, in_val = counts.sum(axis=0), np.zeros(counts.shape[1])
+    random, totals = np.random.default_rng(seed), np.bincount(held[1])
+    pairs, counts = np.unique(held[0] * len(totals) + held[1], return_counts=True)
+    owners, categories = np.divmod(pairs, len(totals))
+    firsts = np.searchsorted(owners, np.arange(len(sizes) + 1))
+    by_category = np.split(np.argsort(categories, kind="stable"), np.bincount(categories).cumsum())
+    in_val = np.zeros(len(totals))
     chosen, placed = np.zeros((2, len(sizes)), np.bool_)
     owed = 0.0  # images that val lacks so far, which decide how a category's share is rounded
     for category in np.argsort(totals, kind="stable").tolist():
-        own = slice(*by_category.indptr[category : category + 2])
-        groups, numbers = by_category.indices[own], by_category.data[own]
+        groups, numbers = owners[by_category[category]], counts[by_category[category]]
         order = random.permutation(np.flatnonzero(~placed[groups]))
         wanted = max(share * totals[category] + np.clip(owed, -0.5, 0.5), least)
         for group, number in zip(groups[order].tolist(), numbers[order].tolist(), strict=True):
             if in_val[category] + number / 2 <= wanted:
-                its = slice(*counts.indptr[group : group + 2])
-                after = in_val[held := counts.indices[its]] + counts.data[its]
-                if (after < totals[held]).all():
-                    chosen[group], in_val[held] = True, after
+                its = slice(*firsts[group : group + 2])
+                after = in_val[own := categories[its]] + counts[its]
+                if (after < totals[own]).all():
+                    chosen[group], in_val[own] = True, after
         placed[groups] = True
         owed += sizes[groups[order]] @ (share - chosen[groups[order]])
     if not chosen.any():

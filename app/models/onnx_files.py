@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import ModelError
+from ..errors import ModelError, needs_extra
 from ..words import amount
 
 MAX_BYTES = 2 * 10**9  # protobuf's own limit is 2 GiB
@@ -173,10 +173,7 @@ def _runtime() -> Any:
         import onnx  # noqa: F401
         import onnxruntime
     except ImportError as error:
-        raise ModelError(
-            "Running a model needs onnxruntime and onnx. Install them with: "
-            "pip install 'anchorscope[models]'"
-        ) from error
+        raise ModelError(needs_extra("Running a model", "models")) from error
     return onnxruntime
 
 

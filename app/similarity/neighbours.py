@@ -25,6 +25,7 @@ from .embeddings import Level, embeddings, source_rows
 K = 20  # neighbours that are kept for each row
 EXACT_UP_TO = 30_000  # rows. With more, each is compared with its own cell and the rows around it
 _AROUND = 6000  # rows
+_CELL_ROUNDS = 5  # of k-means
 _CELLS_AT_ONCE = 16
 _PAIRS_AT_ONCE = 1 << 21
 
@@ -116,14 +117,15 @@ class _Cells:
     """An inverted file: each vector belongs to the nearest of some k-means centres."""
 
     def __init__(self, vectors: Vectors, progress: Progress) -> None:
-        from scipy.cluster.vq import kmeans
-
         progress("grouping the embeddings", 0)
         count = math.isqrt(2 * len(vectors))
         sample = vectors[np.random.default_rng(0).permutation(len(vectors))[: 20 * count]]
-        centres = kmeans(sample, sample[:count], thresh=0.003)[0]
-        self.vectors = vectors
-        self.centres = centres / np.linalg.norm(centres, axis=1, keepdims=True).clip(1e-20)
+        self.vectors, self.centres = vectors, sample[:count]
+        for _ in range(_CELL_ROUNDS):
+            nearest = (sample @ self.centres.T).argmax(1)
+            order = np.argsort(nearest, kind="stable")
+            sums = np.add.reduceat(sample[order], np.unique(nearest[order], return_index=True)[1])
+            self.centres = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-20)
         batches = _batches(np.arange(len(vectors)), count)
         steps = tracked(batches, progress, "grouping the embeddings")
         self.codes = np.concatenate([(vectors[part] @ self.centres.T).argmax(1) for part in steps])

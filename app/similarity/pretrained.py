@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..errors import ModelError
+from ..errors import ModelError, needs_extra
 from ..storage.cache import digest
 from .descriptor import Vectors
 from .embeddings import Embedder, Pixels
@@ -75,10 +75,7 @@ class Pretrained(Embedder):
             import onnxruntime  # noqa: F401
             import safetensors  # noqa: F401
         except ImportError as error:
-            raise ModelError(
-                f"{source} needs {error.name}. Install it with: "
-                "pip install 'anchorscope[embeddings]'"
-            ) from error
+            raise ModelError(needs_extra(source, "embeddings")) from error
         self.file = _download(source) if source in MODELS else Path(source, WEIGHTS).absolute()
         self.name = source if source in MODELS else self.file.parent.name
         self.origin = source if source in MODELS else self.file.parent

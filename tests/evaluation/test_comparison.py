@@ -121,7 +121,7 @@ def test_a_resample_scores_as_cocoeval_does_on_copies_of_the_images(tmp_path, se
     data = anchorscope.open(file, predictions=runs["new"])
     scope = EvaluationScope(data.workspace, Query(), no_progress)
     protocol, resamples = scope.overlaps.protocol, Resamples(scope.images, 40_000)
-    assert (resamples.by_image.sum(axis=0) == 12).all()
+    assert (resamples.by_resample.sum(axis=1) == 12).all()
     groups = scope.precision(protocol).matched.values()
     ours = [resampled_aps(data.index, own, protocol, resamples) for own in groups]
     for k, own in enumerate(resamples.by_resample[:2]):

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.sparse import csr_array
 
 import anchorscope
 from anchorscope.exports.splitting import stratify
@@ -15,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 def test_each_of_many_labels_gets_its_share(seed):
     held = np.random.default_rng(seed).random((1000, 30)) < 0.4 / np.arange(1, 31)
     held = np.column_stack([held, ~held.any(axis=1)])
-    in_val = stratify(csr_array(held.astype(float)), np.ones(1000, int), 0.2, seed)
+    in_val = stratify(np.argwhere(held).T, np.ones(1000, int), 0.2, seed)
     misses = abs(held[in_val].sum(axis=0) - 0.2 * held.sum(axis=0))
     # A random split misses the most common category by 7 on average, and one of 25 images by 1.6.
     assert misses.mean() < 0.7
@@ -23,7 +22,7 @@ def test_each_of_many_labels_gets_its_share(seed):
 
 
 def test_train_keeps_every_category():
-    in_val = stratify(csr_array(np.eye(3)[[0, 1, 1, 2, 2, 2]]), np.ones(6, int), 0.9, 0)
+    in_val = stratify(np.array([range(6), [0, 1, 1, 2, 2, 2]]), np.ones(6, int), 0.9, 0)
     assert [in_val[:1].sum(), in_val[1:3].sum(), in_val[3:].sum()] == [0, 1, 2]
 
 

@@ -95,7 +95,7 @@ def test_limits(best, tmp_path, monkeypatch):
 
 def test_a_missing_extra(best, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(ModelError, match=r"pip install 'anchorscope\[models\]'"):
+    with pytest.raises(ModelError, match="pip install onnx onnxruntime"):
         anchorscope.model(best)
 
 

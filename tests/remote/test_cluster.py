@@ -147,5 +147,5 @@ def test_a_cluster_that_cannot_work_is_refused(coco, run, monkeypatch):
         assert (status, f"{address}: no Dask scheduler answers" in said) == (2, True)
         assert "no Dask scheduler" in run("check", coco.root, "--scheduler", "tpc://127.0.0.1")[2]
         monkeypatch.setitem(sys.modules, "distributed", None)
-        with pytest.raises(anchorscope.RemoteError, match=r'pip install "\.\[cluster\]"'):
+        with pytest.raises(anchorscope.RemoteError, match="pip install distributed"):
             anchorscope.check(coco.open(), scheduler=address)

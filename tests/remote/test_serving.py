@@ -278,7 +278,7 @@ def test_refusals_name_the_url_and_the_remedy(bucket, url, run, monkeypatch):
             said
         )
     monkeypatch.setitem(sys.modules, "fsspec", None)
-    assert 'pip install ".[remote]"' in run("info", "s3://another/coco")[2]
+    assert "pip install aiohttp fsspec s3fs" in run("info", "s3://another/coco")[2]
 
 
 def test_a_local_dataset_needs_neither_extra(coco):

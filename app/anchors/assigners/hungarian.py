@@ -60,7 +60,10 @@ class HungarianAssigner(RankingAssigner, frozen=True, tag="hungarian"):
 
     def faults(self, strides: Sequence[int]) -> Iterator[str]:
         if not (self.class_weight or self.l1_weight or self.giou_weight):
-            yield "matching.class_weight, l1_weight and giou_weight are all 0. Raise one."
+            yield (
+                "matching.class_weight, matching.l1_weight and matching.giou_weight are all 0. "
+                "Raise one."
+            )
 
     def candidates(self, inputs: AssignerInput) -> Match:
         """Give out the queries in file order. The count is right, whichever the model chooses."""
@@ -91,7 +94,7 @@ class HungarianAssigner(RankingAssigner, frozen=True, tag="hungarian"):
         return np.asarray(as_object - as_background)
 
     def choose(self, inputs: AssignerInput) -> Match:
-        from scipy.optimize import linear_sum_assignment
+        from nanolsap import linear_sum_assignment
 
         queries, everyone = np.arange(inputs.grid.count), np.arange(len(inputs.boxes_xyxy))
         blocks = in_blocks(everyone, len(queries))

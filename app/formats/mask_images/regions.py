@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from pycocotools import mask as coco_mask
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
+from ...core.components import connected_components
 from ...core.splits import Rows
 from ...geometry.masks import Mask
 from .classes import VOID
@@ -71,9 +70,7 @@ def _connected(starts: Rows, ends: Rows, values: Rows, height: int) -> Rows:
     lefts = np.repeat(np.arange(len(starts)), counts)
     rights = np.arange(len(lefts)) + np.repeat(first - counts.cumsum() + counts, counts)
     same = values[lefts] == values[rights]
-    offsets = lefts[same].searchsorted(np.arange(len(starts) + 1))
-    links = csr_array((np.ones(offsets[-1]), rights[same], offsets), (len(starts), len(starts)))
-    return np.asarray(connected_components(links, directed=False)[1] + 1)
+    return connected_components(len(starts), lefts[same], rights[same]) + 1
 
 
 def _are_specks(parts: Rows, lengths: Rows, values: Rows) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter, minimum_filter
+from PIL import Image, ImageFilter
 
 from .pixels import COLOUR, FEW_VALUES, WHITE, Runs, value_of
 
@@ -101,7 +101,9 @@ def hardened(runs: Runs, known: Collection[int]) -> Runs:
     for value, by_value, is_between in zip(classes, gaps, between, strict=True):
         gap = by_value[places]
         if is_between:
-            gap[~maximum_filter(minimum_filter(gap < _NEAR, 3), _EDGE)] = np.inf
+            areas = Image.fromarray(gap < _NEAR).convert("L").filter(ImageFilter.MinFilter(3))
+            # A blur reaches as far as `MaxFilter` does, in a small part of its time.
+            gap[np.asarray(areas.filter(ImageFilter.BoxBlur(_EDGE // 2))) == 0] = np.inf
         nearest[gap < least] = value
         np.minimum(least, gap, out=least)
     return Runs.of(nearest)

@@ -6,7 +6,7 @@ from functools import partial
 from math import ceil, isnan
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+from nanolsap import linear_sum_assignment
 
 from ...core.splits import Finding
 from ...errors import DatasetError

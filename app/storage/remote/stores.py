@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from ...errors import DatasetError, DeniedError, RemoteError
+from ...errors import DatasetError, DeniedError, RemoteError, needs_extra
 from ...progress import Progress, no_progress
 from ..files import R, T
 from ..urls import Url
@@ -22,7 +22,6 @@ _REQUEST_SECONDS = 120  # for the protocols that have no setting for those two
 _CONNECTIONS = 32
 _THREADS = 16
 _REPORT_SECONDS = 0.1
-_INSTALL = 'pip install ".[remote]"'
 # What the protocols call a checksum, or else a time of change.
 _TAGS = ("ETag", "etag", "md5Hash", "Content-MD5", "Digest", "blob_id", "sha", "CRC", "mtime")
 _TIMES = ("Last-Modified", "LastModified", "last_modified", "modify", "updated", "created")
@@ -268,7 +267,7 @@ def _missing_package(url: Url, error: ImportError) -> str:
     """fsspec's own error is caused by the import of the protocol's package."""
     package = (getattr(error.__cause__, "name", None) or error.name or "fsspec").partition(".")[0]
     if package in ("fsspec", "s3fs", "aiohttp", "requests", "aiobotocore"):
-        return f"{url}: URLs need the remote extra. In Anchorscope's folder, run: {_INSTALL}"
+        return needs_extra(f"{url}: a URL", "remote")
     return f"{url}: {url.protocol}:// needs a further package. Run: pip install {package}"
 
 
