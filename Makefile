@@ -8,7 +8,7 @@ REAL ?= ../shared/data
 # Packages are installed uncompiled, so without bytecode each process of a test compiles its imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-tools wheel oldest lint format bench conformance exhaustive screenshots
+.PHONY: run test test-tools wheel oldest lint format bench conformance exhaustive docs screenshots
 
 run: .venv/installed  ## Open the explorer: make run ARGS="path/to/dataset"
 	$(BIN)/anchorscope $(ARGS)
@@ -89,6 +89,9 @@ exhaustive: test-tools
 
 conformance: .venv-torch/installed
 	.venv-torch/bin/pytest -q conformance
+
+docs: .venv/installed
+	$(BIN)/python -m scripts.reference
 
 screenshots: .venv/dev-installed
 	$(BIN)/python scripts/provision.py browser
