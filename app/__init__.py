@@ -1,4 +1,4 @@
-"""Explore MNIST, CIFAR and COCO data, and see how anchors are assigned to it.
+"""Explore vision datasets, and see what training would learn from them.
 
 Start with `open`, or with `get` to download a well-known dataset:
 

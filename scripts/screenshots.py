@@ -1,16 +1,13 @@
 """Take the screenshots in `docs/images`. They show only the demo, which is ours to publish."""
 
 import io
-import shutil
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from PIL import Image
 
-import anchorscope
+from anchorscope.cli.attaching import with_demo_runs
 from anchorscope.formats.opening import open_demo
-from anchorscope.workspace import Workspace
 
 from .driving import chromium, serving, settle
 
@@ -25,29 +22,20 @@ SHOTS = {  # the dataset and view, the keys to press in it, and the window's hei
     "audit": (f"{_WALK}&size=small&page=anchors", "", 720),
     "crops": (_TOO_SMALL, "", 560),
     "why": (f"{_TOO_SMALL}&item=9&object=101&{_ANCHORS}", "z", 780),
-    "heatmap": (f"demo-scenes?item=1&object=6&{_ANCHORS},heatmap&pane=levels", "", 780),
     "fit": (f"{_WALK}&page=anchors&report=fit&fit=0", "", 780),
-    "cleaning": ("messy-drone?page=findings", "", 620),
+    "browse": ("demo?layers=masks,boxes", "", 860),
+    "stats": ("demo?page=stats", "", 720),
+    "cleaning": ("demo?page=findings", "", 620),
+    "review": ("demo?page=review&label_issue=any", "", 720),
+    "evaluation": ("demo?page=predictions&baseline=none", "", 720),
+    "runs": ("demo?page=predictions&group=attr.light", "", 860),
+    "share": ("demo?category=bird&size=small", "S", 860),
 }
-
-
-def with_duplicates(demo: list[Workspace], folder: Path) -> anchorscope.Dataset:
-    """A copy of the drone's dataset, in which four images are there twice."""
-    root = next(own for own in demo if own.name == "demo-drone").source.root
-    shutil.copytree(root, folder)
-    for file in list(folder.glob("*/train/000[1-4].*")):
-        shutil.copy(file, file.with_stem(f"{file.stem}-copy"))
-    return anchorscope.open(folder)
 
 
 def main() -> None:
     IMAGES.mkdir(exist_ok=True)
-    demo = list(open_demo())
-    with (
-        TemporaryDirectory() as folder,
-        serving([*demo, with_duplicates(demo, Path(folder, "messy-drone"))]) as url,
-        chromium() as browser,
-    ):
+    with serving(map(with_demo_runs, open_demo())) as url, chromium() as browser:
         for name, (view, keys, height) in SHOTS.items():
             if sys.argv[1:] and name not in sys.argv[1:]:
                 continue
@@ -57,7 +45,7 @@ def main() -> None:
                 page.get_by_text("Before and after").wait_for(timeout=_LONGEST_FIT_MS)
             settle(page)
             if name == "cleaning":
-                page.get_by_role("button", name="Remove 4 duplicates").click()
+                page.get_by_role("button", name="Remove 3 duplicates").click()
             page.keyboard.type(keys)
             settle(page)
             Image.open(io.BytesIO(page.screenshot())).save(IMAGES / f"{name}.webp", quality=90)

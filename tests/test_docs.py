@@ -1,37 +1,37 @@
-"""The manual names everything that a user can type, and its examples run."""
+"""The manual is short, names everything that a user can type, and has examples that run."""
 
 import json
 import re
 import shlex
+import shutil
 from collections import Counter
-from inspect import signature
-from pathlib import Path
 from types import ModuleType
-from typing import get_args
 
 import pytest
 from PIL import Image
 
 import anchorscope
-from anchorscope.anchors import recipe as parts
-from anchorscope.anchors.why.proposals import Kind
+from anchorscope.checks.fields import known_codes
 from anchorscope.cli import COMMANDS, main
-from anchorscope.core.fields import field_names
 from anchorscope.core.query import query_keys
 from anchorscope.formats import registry, searching
-from anchorscope.formats.opening import open_demo
 from anchorscope.storage.cache import cache_folder
 from anchorscope.web import server
-from anchorscope.web.application import create_app
-from tests.examples import blocks, run_examples, write_demo_results
+from scripts import reference, screenshots
+from tests.examples import DOCS, blocks, run_examples
 from tests.released import surface
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ROOT = DOCS.parent
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+
+
+def text_of(page):
+    """A page on one line, so that a phrase is found wherever its line breaks."""
+    return " ".join((DOCS / page).read_text().split())
 
 
 def missing(page, words):
-    text = (ROOT / "docs" / page).read_text()
+    text = text_of(page)
     assert len(words) > 3
     return [word for word in words if not re.search(rf"`{re.escape(word)}[`( ]", text)]
 
@@ -41,8 +41,9 @@ def found_in(pattern, files):
 
 
 def commands_in(page):
-    """The words after `anchorscope`, for each such line of a page."""
-    lines = re.findall(r"^anchorscope (.*)", page.read_text(), re.MULTILINE)
+    """The words after `anchorscope`, for each such line in a page's blocks of shell."""
+    shell = "".join(blocks(page, "sh"))
+    lines = re.findall(r"^anchorscope\b(.*)", shell, re.MULTILINE)
     return [shlex.split(line, comments=True) for line in lines]
 
 
@@ -53,92 +54,81 @@ def workplace(tmp_path, tmp_path_factory, monkeypatch):
     (home / "cache").symlink_to(cache_folder())  # so the demo is not drawn again
     monkeypatch.setenv("ANCHORSCOPE_HOME", str(home))
     monkeypatch.chdir(tmp_path)
-    write_demo_results()
-    (tmp_path / "later.json").write_text(
-        json.dumps(json.loads(Path("results.json").read_text())[::2])
-    )
+    for run in anchorscope.open("demo").source.root.glob("runs/*.json"):
+        shutil.copy(run, tmp_path)
     (tmp_path / "mine.toml").write_text(blocks("recipes.md", "toml")[0])
-    for name, preset in {
-        "output/config.yaml": "detectron2-retinanet",
-        "work_dirs/atss_r50_fpn_1x_coco.py": "mmdet-atss",
-    }.items():
-        (tmp_path / name).parent.mkdir()
-        (tmp_path / name).write_text(anchorscope.snippet(preset).text)
+    (tmp_path / "output").mkdir()
+    (tmp_path / "output/config.yaml").write_text(anchorscope.snippet("detectron2-retinanet").text)
     return tmp_path
 
 
-def test_options():
-    options = {option for _, listed in surface.commands() for option in listed}
-    assert missing("cli-and-http.md", options) == []
+def test_it_is_short():
+    assert len(PAGES) <= 21
+    assert sum(len(page.read_text().split()) for page in PAGES) <= 21_000
 
 
-def test_routes(coco):
-    paths = create_app([coco.open()]).openapi()["paths"]
-    assert (
-        missing("cli-and-http.md", [re.sub(r"^/api/datasets/\{name\}/", "/", p) for p in paths])
-        == []
-    )
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_generated_parts_are_current(page):
+    text = page.read_text()
+    assert text == reference.regenerated(text), "Run `make docs`."
+
+
+def test_each_generated_part_is_on_a_page():
+    assert found_in(r"<!-- generated: (\w+) -->", "docs/*.md") == set(reference.PARTS)
+
+
+def test_the_released_names_can_be_found():
+    words = set(re.findall(r"[\w-]+", " ".join(page.read_text() for page in PAGES)))
+    promised = set()
+    for name, parts in surface.released().items():
+        if name.startswith(("anchorscope.", "command ")):
+            promised.add(re.split(r"[. ]", name)[-1])
+        promised |= {re.sub(r"^\d+\.|=.*", "", part) for part in parts}
+    assert len(promised) > 300
+    assert promised - words - {"", "QUERY"} == set()
+
+
+def test_python_names():
+    assert missing("python.md", {*anchorscope.__all__} - {"masks"}) == []
+
+
+def test_the_members_that_are_listed_exist():
+    rows = re.findall(r"^\| `([A-Z]\w+)` \| (.*)", (DOCS / "python.md").read_text(), re.MULTILINE)
+    assert len(rows) > 10
+    with anchorscope.launch(anchorscope.open("demo"), port=0) as explorer:
+        own = {"Explorer": vars(explorer)}
+    for name, listed in rows:
+        members = {*surface.members(getattr(anchorscope, name)), *own.get(name, ())}
+        assert set(re.findall(r"`([a-z_]+)`", listed)) - members == set(), name
 
 
 def test_url_keys():
     read = found_in(r'state\.(?:get|all|number)\("(\w+)"', "static/js/**/*.js")
-    assert (
-        missing("browsing.md", {*query_keys(), *field_names(lambda each: each.sorts), *read}) == []
-    )
+    assert missing("queries.md", {*query_keys(), *read}) == []
 
 
 def test_finding_codes():
     pattern = r'"([a-z]+(?:-[a-z]+)+)",\s+(?:"error"|"warning"|"info"|\')'
     codes = found_in(pattern, "app/**/*.py")
-    assert len(codes) > 60
-    assert missing("predictions.md", missing("findings.md", codes)) == []
+    assert len(codes - known_codes()) > 3  # those of predictions, which are listed by hand
+    assert missing("findings.md", codes) == []
 
 
-def test_recipe_fields_and_presets():
-    def below(kind):
-        return [each for own in kind.__subclasses__() for each in (own, *below(own))]
-
-    structs = [each for each in below(parts.Part) if each is not parts.Recipe]
-    fields = [field for struct in structs for field in struct.__struct_fields__]
-    words = [*fields, *get_args(parts.Step), *get_args(parts.Skip), *anchorscope.presets()]
-    assert missing("recipes.md", words) == []
+def test_the_queries_select_something():
+    examples = re.findall(r"^\| `(\w+!?=.*?)` \|", (DOCS / "queries.md").read_text(), re.MULTILINE)
+    data = anchorscope.open("demo")
+    assert len(examples) > 4
+    assert [query for query in examples if not len(data.where(query))] == []
 
 
-def test_verdicts_causes_and_fixes():
-    assert missing("verdicts.md", [*anchorscope.Verdict, *anchorscope.Cause, *get_args(Kind)]) == []
-
-
-def test_python_names():
-    elsewhere = missing("python.md", anchorscope.__all__)
-    assert missing("training.md", [*elsewhere, *anchorscope.masks.__all__]) == []
-    for page, function in (
-        ("python.md", anchorscope.launch),
-        ("training.md", anchorscope.Dataset.batches),
-        ("training.md", anchorscope.Dataset.detection_batches),
-    ):
-        assert missing(page, set(signature(function).parameters) - {"self"}) == []
-
-
-@pytest.mark.usefixtures("short_search", "workplace")
-def test_the_examples_run(capsys, monkeypatch):
-    monkeypatch.setattr(server, "DEFAULT_PORT", 0)
-    run_examples("python.md")
-    assert "px after resizing" in capsys.readouterr().out
-    assert anchorscope.recipe("mine.toml").matching.high == 0.6
-
-
-def test_the_training_examples_run():
+@pytest.mark.usefixtures("workplace")
+def test_the_python_examples_run(capsys, monkeypatch):
     """`conformance` runs the one that needs torch too."""
-    assert run_examples("training.md", without="DataLoader")["batch"].image.shape[:2] == (2, 3)
-
-
-def test_the_examples_of_exports_and_frameworks_run(workplace):
-    with pytest.warns(UserWarning, match="Left out|cannot hold|no place"):
-        run_examples("exports.md")
-    assert {file.name for file in workplace.glob("people.*")} == {
-        f"people.{ending}" for ending in ("zip", "parquet", "png")
-    }
-    assert run_examples("frameworks.md")["recipe"].preset == "mmdet-atss"
+    monkeypatch.setattr(server, "DEFAULT_PORT", 0)
+    variables = run_examples("training.md", without="DataLoader")
+    assert "px after resizing" in capsys.readouterr().out
+    assert variables["batch"].image.shape[:2] == (2, 3)
+    assert anchorscope.recipe("mine.toml").matching.high == 0.6
 
 
 def test_the_example_of_a_format_opens(tmp_path, monkeypatch):
@@ -162,19 +152,28 @@ def test_the_example_of_a_format_opens(tmp_path, monkeypatch):
     "page", [page for page in PAGES if commands_in(page)], ids=lambda p: p.name
 )
 def test_the_commands_run(page):
-    scenes = str(open_demo()[1].source.root)
+    """Those that would serve, or reach another machine, are only parsed."""
     for words in commands_in(page):
-        name, *given = words if words[0] in COMMANDS else ["serve", *words]
-        if name == "serve" or (name == "get" and given) or "://" in " ".join(given):
+        name, *given = words if words and words[0] in COMMANDS else ["serve", *words]
+        if name == "serve" or "://" in " ".join(given):
             surface.command_group().commands[name].make_context(name, given)
         else:
             with pytest.raises(SystemExit, match="0"):
-                main([scenes if word == "path/to/coco" else word for word in words])
+                main(["demo" if word == "path/to/data" else word for word in words])
 
 
-def test_the_walk_through_has_the_demos_figures():
-    text = " ".join((ROOT / "docs" / "anchors.md").read_text().split())
-    small = anchorscope.open(open_demo()[1].source.root).where("size=small", "mmdet-retinanet")
+def test_inspecting_and_cleaning_have_the_demos_figures():
+    data = anchorscope.open("demo")
+    total, small = len(data.objects), len(data.where("size=small").objects)
+    counts = f"{total} objects in {len(data.categories)} categories, and {small / total:.1%}"
+    assert counts in text_of("inspecting.md")
+    assert f"with {len(data.where('category=Car').objects)} objects" in text_of("inspecting.md")
+    assert f"find {len(anchorscope.check(data))} warnings" in text_of("cleaning.md")
+
+
+def test_the_audit_has_the_demos_figures():
+    text = text_of("anchors.md")
+    small = anchorscope.open("demo-scenes").where("size=small", "mmdet-retinanet")
     audit = anchorscope.audit(small).to_pydict()
     verdicts, causes, total = Counter(audit["verdict"]), Counter(audit["cause"]), len(audit["id"])
     assert f"{verdicts['matched'] / total:.1%} of the {total} small" in text
@@ -186,23 +185,27 @@ def test_the_walk_through_has_the_demos_figures():
         assert set(small.where(f"cause={cause}").objects["category"].to_pylist()) == {category}
 
 
-def test_signatures_are_the_functions_own():
-    checked = 0
-    for page, module in (("python.md", anchorscope), ("training.md", anchorscope.masks)):
-        rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / page).read_text(), re.MULTILINE)
-        for name, listed in re.findall(r"`(\w+)\((.*?)\)`", " ".join(rows)):
-            if name in module.__all__ and "fixes" not in listed:  # that one is a method
-                own = signature(getattr(module, name)).parameters
-                documented = eval(f"lambda {listed.replace(', ...', '')}: 0")
-                for place, each in enumerate(signature(documented).parameters.values()):
-                    real = list(own.values())[place]
-                    assert (each.name, each.kind) == (real.name, real.kind), name
-                    assert each.default in (each.empty, real.default), name
-                checked += 1
-    assert checked > 25
+def test_the_simulation_has_the_demos_figures(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["simulate", "demo-drone", "--options", "--json"])
+    report, text = json.loads(capsys.readouterr().out), text_of("anchors.md")
+    assert f"{report['training']['never-seen']} objects are never seen" in text
+    assert f"{report['training']['seldom-matched']} more are lost" in text
+    gains = {row["title"].partition(":")[0]: row["gained"] for row in report["options"]["rows"]}
+    for change in ("imgsz 1280", "Tiles of 640 px", "Less scaling"):
+        assert f"| {change} | {gains[change]} |" in text
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.usefixtures("workplace")
+def test_the_comparison_has_the_demos_figures():
+    data = anchorscope.open("demo", predictions={"baseline": "baseline.json", "new": "new.json"})
+    change, text = anchorscope.compare_runs(data).map, text_of("predictions.md")
+    assert f"an mAP of {change.after * 100:.1f}" in text
+    assert f"from {change.before * 100:.1f} to {change.after * 100:.1f}" in text
+    assert ("within noise" in text) != change.beyond_noise
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for name, place in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page
@@ -212,8 +215,13 @@ def test_links_lead_somewhere(page):
             assert place in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
+def test_each_picture_is_shown_and_can_be_taken_again():
+    shown = set(re.findall(r"images/(\w+)\.webp", " ".join(page.read_text() for page in PAGES)))
+    assert shown == set(screenshots.SHOTS) == {file.stem for file in screenshots.IMAGES.iterdir()}
+
+
 def test_the_paths_that_are_named_exist():
-    text = "".join((ROOT / "docs" / p).read_text() for p in ("architecture.md", "development.md"))
+    text = text_of("architecture.md") + text_of("development.md")
     paths = set(re.findall(r"`(\w+(?:/\w+)+(?:\.\w+)?)`", text))
     assert len(paths) > 15
     bases = [ROOT, ROOT / "app", ROOT / "static" / "js"]

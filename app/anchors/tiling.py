@@ -18,7 +18,7 @@ _ROUNDING = 1e-3  # a box that a tile cuts by less than this share is whole
 
 
 class Tiling(Part, frozen=True):
-    """The recipe's `[tiling]`. Each tile is then resized and augmented as an image is."""
+    """How an image is cut into tiles. Each tile is then resized and augmented as an image is."""
 
     size: PixelsOrZero = 0  # of a square tile, in the image's own pixels; 0 means no tiles
     overlap: Annotated[float, Meta(ge=0, le=0.9)] = 0.2  # as a share of the size

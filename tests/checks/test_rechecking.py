@@ -3,7 +3,6 @@
 import io
 import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ from PIL import Image
 
 import anchorscope
 from anchorscope.checks import report
-from anchorscope.checks.fields import known_codes
 from anchorscope.errors import QueryError
 from tests.coco_samples import add_panoptic
 from tests.samples import GREY, rectangle
@@ -68,12 +66,6 @@ def test_an_absent_kind_selects_nothing_and_a_misspelt_one_is_refused(coco):
     assert len(data.where("finding=empty-box,missing-image")) == 0
     with pytest.raises(QueryError, match="Did you mean 'empty-box'"):
         data.where("finding=emty-box")
-
-
-def test_every_kind_in_the_manual_can_be_asked_for():
-    manual = (Path(__file__).parents[2] / "docs" / "findings.md").read_text()
-    first_cells = " ".join(re.findall(r"^\| (`[^|]*)", manual, re.M))
-    assert set(re.findall(r"`([a-z0-9]+(?:-[a-z0-9]+)+)`", first_cells)) <= known_codes()
 
 
 def test_the_earlier_of_a_pair_has_the_finding_too(coco):

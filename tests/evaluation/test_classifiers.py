@@ -15,7 +15,6 @@ import anchorscope
 from anchorscope.errors import DatasetError, QueryError
 from anchorscope.exports.commands import commands_for
 from tests.cli.conftest import run  # noqa: F401
-from tests.examples import run_examples
 from tests.formats.classification.containers import write_folders
 from tests.samples import write_mnist
 from tests.web.conftest import serve  # noqa: F401
@@ -309,10 +308,13 @@ def test_each_count_is_what_its_filter_lists(pets, logits):
     assert sum(own.items for own in result.calibration.bins) == 6
 
 
-def test_the_manuals_example():
-    variables = run_examples("classifiers.md")
-    wrong = variables["logits"].argmax(axis=1) != variables["data"].index.item_categories
-    assert len(variables["mistakes"]) == wrong[-500:].sum()
+def test_logits_in_memory_list_their_mistakes():
+    labels = anchorscope.open("demo-colour").index.item_categories
+    logits = np.random.default_rng(0).normal(size=(len(labels), 10))
+    logits[np.arange(len(labels)), labels] += 3
+    test = anchorscope.open("demo-colour", predictions={"mine": logits}).where("split=test")
+    mistakes = anchorscope.outcomes(test.where("wrong=true&sort=-confidence"))
+    assert len(mistakes) == (logits.argmax(axis=1) != labels)[-500:].sum()
 
 
 def test_a_view_as_a_command_has_its_run(pets, tmp_path):
