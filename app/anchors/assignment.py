@@ -129,18 +129,25 @@ class Assignment:
 
     def is_matched(self, number: int) -> bool:
         """Return whether the verdict is `matched`, without the cost of telling the others apart."""
-        return not (self.loaded.skipped or self.match.by_fallback[self.owners == number].all())
+        return not self.loaded.skipped and bool(self._passes_main_test[number])
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
         return list(map(self.verdict, range(len(self.loaded.boxes))))
 
+    @cached_property
+    def _passes_main_test(self) -> NDArray[np.bool_]:
+        """For each object, whether it has a positive without the fallback's help."""
+        passed = self.owners[~self.match.by_fallback]
+        return np.bincount(passed, minlength=len(self.loaded.boxes)) > 0
+
     def verdict(self, number: int) -> Verdict:
         if self.loaded.reasons[number] or self.loaded.skipped:
             return Verdict.DROPPED
-        if number in self.owners:
+        if self.positive_counts[number]:
             return Verdict.MATCHED if self.is_matched(number) else Verdict.RESCUED
-        return Verdict.OUTBID if len(self.match_alone(number).anchors) else Verdict.UNREACHABLE
+        alone = self.without_crowds.alone(self.place_among_kept(number))
+        return Verdict.OUTBID if self.recipe.matching.has_anchor(alone) else Verdict.UNREACHABLE
 
 
 def assign_image(

@@ -62,7 +62,7 @@ class AssignmentResult:
         """An estimate, for the cache: a few arrays with an entry for each anchor or object."""
         outputs = self.assignment.inputs.outputs
         of_model = outputs.scores.nbytes if outputs else 0
-        return len(self.assignment.outside) * (64 + len(self.names)) + of_model
+        return 64 * len(self.assignment.outside) + 1024 * len(self.names) + of_model
 
     def __repr__(self) -> str:
         ignored, negative, positive = np.bincount(self.labels - IGNORED, minlength=3).tolist()

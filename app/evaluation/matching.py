@@ -4,7 +4,7 @@ Overlaps are worked out once. An IoU then costs one pass over them, and a score 
 predictions choose first, so dropping the worst changes no other's match.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -19,7 +19,7 @@ from ..core.index import Index
 from ..core.predictions import Matches, Predictions
 from ..core.splits import Finding, RowMask, Rows
 from ..errors import QueryError
-from ..geometry.boxes import to_polygon
+from ..geometry.boxes import to_corners, to_polygon
 from ..geometry.masks import Mask, MaskReading, coco_iou, read_mask
 from ..geometry.rotated import outlines, rotated_iou
 from ..progress import Progress, tracked
@@ -33,6 +33,7 @@ COCO_IOUS = np.linspace(0.5, 0.95, 10)
 _IN_REGION = 0.5  # of a prediction's area, as in VisDrone's toolkit
 _MAX_IOU = 1 - 1e-10  # COCOeval caps its threshold at this
 _PAIRS_AT_ONCE = 1 << 22
+_FEW_PAIRS = 1 << 15  # up to this many, all of an image's pairs are compared
 _NO_MASK = Mask(1, 1, "1")  # it is empty, and so overlaps nothing
 
 
@@ -144,13 +145,33 @@ class Overlaps:
         for item in tracked(items, progress, "matching predictions", 256):
             own = self.predictions.of_item(item).astype(np.int32)
             objects = self.objects_of(item).astype(np.int32)
-            for rows in np.array_split(own, len(own) * len(objects) // _PAIRS_AT_ONCE + 1):
-                table = self.ious_with_objects(rows, objects)
+            found = []
+            for rows, near in self._blocks(own, objects):
+                table = self.ious_with_objects(rows, near)
                 down, across = np.nonzero(table >= MIN_IOU)
-                ious = table[down, across]
-                order = np.lexsort((-across, -ious, down))  # of equals, COCOeval takes the last
-                parts.append((rows[down[order]], objects[across[order]], ious[order]))
+                found.append((rows[down], near[across], table[down, across]))
+            rows, near, ious = map(np.concatenate, zip(*found, strict=True))
+            order = np.lexsort((-near, -ious, rows))  # of equals, COCOeval takes the last
+            parts.append((rows[order], near[order], ious[order]))
         return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+    def _blocks(self, rows: Rows, objects: Rows) -> Iterator[tuple[Rows, Rows]]:
+        """Yield an image's predictions in groups, each with all the objects that it may overlap."""
+        if self._poses or len(rows) * len(objects) <= _FEW_PAIRS:
+            for own in np.array_split(rows, len(rows) * len(objects) // _PAIRS_AT_ONCE + 1):
+                yield own, objects
+            return
+        bounds, others = _bounds(self._predicted[rows]), _bounds(self._ground_truth[objects])
+        waiting = [(np.arange(len(rows)), np.arange(len(objects)))]
+        while waiting:  # halve each group along its longer side, as a k-d tree does
+            own, near = waiting.pop()
+            start, end = bounds[own, :2].min(axis=0), bounds[own, 2:].max(axis=0)
+            near = near[~((others[near, :2] > end) | (others[near, 2:] < start)).any(axis=1)]
+            if len(own) == 1 or len(own) * len(near) <= _FEW_PAIRS:
+                yield rows[own], objects[near]
+            else:
+                ordered = own[np.argsort(bounds[own, (end - start).argmax()])]
+                waiting += [(half, near) for half in np.array_split(ordered, 2)]
 
     def objects_of(self, item: int) -> Rows:
         """Return the rows of an image's objects that are evaluated."""
@@ -254,6 +275,14 @@ def _ious(shapes: NDArray[Any], others: NDArray[Any], crowd: RowMask) -> NDArray
     if shapes.ndim == 3:
         return rotated_iou(shapes[:, None], others, crowd)
     return coco_iou(_for_pycocotools(shapes), _for_pycocotools(others), crowd)
+
+
+def _bounds(shapes: NDArray[Any]) -> NDArray[np.float64]:
+    """Return (N, 4) xyxy around boxes, corners or masks."""
+    if shapes.ndim == 1:
+        shapes = np.array([(mask or _NO_MASK).box_xywh for mask in shapes])
+    points = shapes if shapes.ndim == 3 else to_corners(shapes).reshape(-1, 2, 2)
+    return np.hstack([points.min(axis=1), points.max(axis=1)])
 
 
 def _for_pycocotools(shapes: NDArray[Any]) -> Any:

@@ -5,13 +5,16 @@ import json
 
 import numpy as np
 import pytest
+from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import anchorscope
+from anchorscope.evaluation import matching
 from anchorscope.evaluation.recall import _answer
 from anchorscope.evaluation.report import Recall
-from tests.samples import GUESSES, WORKED, ids, write_boxes, write_results
+from tests.evaluation.runs import random_images, random_run
+from tests.samples import GUESSES, WORKED, ids, rectangle, write_boxes, write_results
 
 REAL = {
     "coco-mini/results/detr_val2017_bbox.json": "coco-mini/annotations/instances_val2017.json",
@@ -249,3 +252,19 @@ def test_wilsons_interval():
     """Newcombe's first example, in Statistics in Medicine 17 (1998): 81 of 263."""
     own = Recall.of(81, 263)
     assert (own.low, own.high) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+
+
+@pytest.mark.parametrize(("kind", "overlap"), [("bbox", "box"), ("segm", "mask")])
+def test_a_crowded_image_is_matched_in_parts_as_cocoeval_matches_it(
+    tmp_path, monkeypatch, kind, overlap
+):
+    monkeypatch.setattr(matching, "_FEW_PAIRS", 4)
+    rng = np.random.default_rng(0)
+    images = [[entry for own in random_images(rng, 8) for entry in own] for _ in range(3)]
+    file, results = write_boxes(tmp_path, images) / "instances.json", random_run(rng, images)
+    for each in results if overlap == "mask" else []:
+        polygon = rectangle(0, 0, 0, *each["bbox"])["segmentation"]
+        [rle] = coco_mask.frPyObjects(polygon, 800, 800)
+        each["segmentation"] = rle | {"counts": rle["counts"].decode()}
+    data = anchorscope.open(file, predictions=results)
+    check_matches(data, cocoeval(file, results, kind), overlap)

@@ -17,7 +17,7 @@ from anchorscope.formats.mask_images.layout import recognise
 from anchorscope.formats.mask_images.pixels import Runs
 from anchorscope.formats.mask_images.regions import regions
 from anchorscope.formats.opening import is_stale, open_dataset
-from anchorscope.geometry.masks import read_mask
+from anchorscope.geometry.masks import Mask, cropped, read_mask
 from anchorscope.render.overlay import Canvas, RenderOptions
 from anchorscope.stats.view import stats_view
 from anchorscope.storage.thumbnails import View
@@ -94,6 +94,17 @@ def test_a_cropped_mask_is_the_part_in_its_box(seed):
     x, y, own = read_mask(rle | {"counts": rle["counts"].decode()}, *pixels.shape).mask.cropped()
     assert (x, y, *own.shape[::-1]) == tuple(coco_mask.toBbox(rle))
     assert (own == pixels[y : y + own.shape[0], x : x + own.shape[1]]).all()
+
+
+def test_masks_are_cropped_together_as_each_is_alone():
+    random = np.random.default_rng(0)
+    shares = [0, *random.random(30), 1, 0, 0.5, 0]
+    arrays = [random.random(random.integers(1, 40, 2)) < share for share in shares]
+    arrays = [np.pad(own, random.integers(0, 2, (2, 2))) for own in arrays]
+    masks = [Mask.from_coco(coco_mask.encode(np.asfortranarray(own, np.uint8))) for own in arrays]
+    for pixels, (x, y, own) in zip(arrays, cropped(masks), strict=True):
+        assert own.sum() == pixels.sum()
+        assert (own == pixels[y : y + own.shape[0], x : x + own.shape[1]]).all()
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from anchorscope.progress import no_progress
 from anchorscope.storage import letter_case
-from anchorscope.storage.memory import MemoryCache, per_process_cache
+from anchorscope.storage.memory import MemoryCache, per_process_cache, reserved
 
 
 class GaveUpError(Exception):
@@ -61,3 +61,17 @@ def test_listings_of_folders_stay_within_their_budget(tmp_path, monkeypatch):
         found = letter_case.matches_below(tmp_path / folder, names[7].lower())
         assert found == [str(tmp_path / folder / names[7])]
     assert "".join(listed) == "abcb"
+
+
+def test_large_work_waits_for_room_and_small_work_does_not():
+    def work(megabytes):
+        with reserved(megabytes << 20):
+            return megabytes
+
+    with ThreadPoolExecutor(2) as threads:
+        with reserved(200 << 20):
+            assert work(900) == 900  # this thread has its reservation
+            large = threads.submit(work, 900)
+            assert [threads.submit(work, size).result(10) for size in (1, 50)] == [1, 50]
+            assert not large.done()
+        assert large.result(10) == 900

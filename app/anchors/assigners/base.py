@@ -276,3 +276,7 @@ class Assigner(Struct, frozen=True, forbid_unknown_fields=True, tag_field="rule"
     def may_match(self, alone: AssignerInput) -> bool:
         """Return False if a lone object cannot be matched. The search for fixes asks this often."""
         return self.match(alone).passes_main_test
+
+    def has_anchor(self, alone: AssignerInput) -> bool:
+        """Return whether a lone object gets any anchor. A crowded image asks this of thousands."""
+        return len(self.match(alone).anchors) > 0

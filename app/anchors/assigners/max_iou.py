@@ -183,6 +183,15 @@ class MaxIouAssigner(Assigner, frozen=True, tag="thresholds"):
         windows = alone.scorer.windows(alone.boxes_xyxy[0])
         return any(window.iou.max() >= self.high for window in windows)
 
+    def has_anchor(self, alone: AssignerInput) -> bool:
+        least = self.high
+        if self.fallback != "none":
+            least = min(least, max(self.min_iou, self.low * self.negatives_win))
+        peaks = (window.iou.max() for window in alone.scorer.windows(alone.boxes_xyxy[0]))
+        if not alone.ignores_outside and any(peak >= least and peak > 0 for peak in peaks):
+            return True
+        return super().has_anchor(alone)
+
     @classmethod
     def kernel(cls) -> Kernel:
         settings = dict.fromkeys(("low", "high", "min_iou"), "f8")
