@@ -28,6 +28,17 @@ MAX_RECIPE_BYTES = 1 << 20  # a dumped MMDetection config has about 10 kB
 KIND_FIELDS = {"shapes": "kind", "matching": "rule", "augmentation": "kind"}
 _BARE_WORD = re.compile(r"(?!(true|false|inf|nan)$)[a-z][a-z0-9-]*")  # text that needs no quotes
 _TYPE_NAMES = {"float": "a number", "int": "a whole number", "array": "a list", "str": "text"}
+_PLAIN_WORDS = {
+    r"a (whole )?number (?=[<>])": "",
+    " of length ": " whose length is ",
+    "<=": "at most",
+    ">=": "at least",
+    "<": "under",
+    ">": "above",
+    r" \| ": " or ",
+    ", got ": ", not ",
+    r"\.0$": "",
+}
 INPUT_MULTIPLE = 32  # pixels: the step between the input sizes that are proposed
 
 Changes = dict[str, Any]
@@ -204,7 +215,11 @@ def _describe(message: str) -> str:
         return f"{field} is not a field of this recipe. Check its spelling."
     for term, word in _TYPE_NAMES.items():
         fault = re.sub(rf"\b{term}\b", word, fault)
-    return f"{place}: {fault[0].lower()}{fault[1:]}. Correct that field."
+    if not fault.startswith("Expected "):
+        return f"{place}: {fault[0].lower()}{fault[1:]}. Correct that field."
+    for pattern, words in _PLAIN_WORDS.items():
+        fault = re.sub(pattern, words, fault)
+    return f"{place} must be {fault.removeprefix('Expected ')}."
 
 
 def resized_input(recipe: Recipe, short: int, long: int | None = None) -> Changes:

@@ -44,13 +44,13 @@ def test_a_file_may_hold_only_its_differences(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"matching.high": 1.5}, "matching.high: expected a number <= 1"),
+        ({"matching.high": 1.5}, "matching.high must be at most 1."),
         ({"matching.high": float("nan")}, "matching.high"),
         ({"matching.low": 0.8}, r"matching.low \(0.8\) is above matching.high"),
         ({"matching.hihg": 0.5}, "matching.hihg is not a field"),
         ({"matching.rule": "magic"}, "matching.rule"),
         ({"high": 0.5}, "names no field"),
-        ({"resize.short": "big"}, "resize.short: expected a whole number"),
+        ({"resize.short": "big"}, "resize.short must be a whole number, not text."),
         ({"resize.short": 1400}, "resize.short .* is above resize.long"),
         ({"shapes.ratios": [[0]]}, r"shapes.ratios\[0\]\[0\]"),
         ({"shapes.sizes": [[32], [64]]}, "shapes.sizes has 2 entries, but levels.strides has 5"),

@@ -225,7 +225,7 @@ def test_each_control_edits_the_recipe_in_the_url(lab, visit, data):
 
     def typed(label, text):
         page.get_by_label(label, exact=True).fill(text)
-        page.get_by_label(label, exact=True).press("Enter")
+        tab.press("Enter")
 
     steps = [
         (
@@ -273,12 +273,10 @@ def test_each_control_edits_the_recipe_in_the_url(lab, visit, data):
 
 def test_nonsense_is_named_and_can_be_mended(lab):
     tab = lab("tab=recipe&set=shapes.sizes=[[32],[64]]&set=levels.strides=7")
-    expect(tab.page.locator(".recipe-head .problem")).to_contain_text("levels.strides")
-    tab.click("Reset 2 changes")
-    tab.page.get_by_label("Positive ≥, typed").fill("7")
-    tab.press("Enter")
-    expect(tab.page.locator(".recipe-head .problem")).to_contain_text("matching.high")
+    expect(tab.page.locator(".recipe-head .problem")).to_contain_text("“Stride” must be a list")
     expect(tab.page.get_by_role("link", name="Save")).to_have_count(0)
+    tab.click("Reset 2 changes")
+    expect(tab.page.locator(".recipe-head .problem")).to_have_count(0)
     tab.allow_refusal()
 
 

@@ -6,6 +6,7 @@ import { source, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { superseding } from "anchorscope/core/timing.js";
+import { inEditorWords } from "anchorscope/recipe/state.js";
 import { onEditsChange, onSavedChange } from "anchorscope/saved/store.js";
 
 /** @import { Results } from "anchorscope/core/source.js" */
@@ -69,7 +70,7 @@ export function loadedReport({ kind, keys, isShown, wanted, instead, draw, estim
         button("Try again", update),
         filtered && button("Clear filters", clearFilters),
       ];
-      fill(body, stateMessage("This report cannot be computed", error.message, actions));
+      fill(body, stateMessage("This report cannot be computed", inEditorWords(error), actions));
     } finally {
       loading = null;
       element.classList.remove("refining");

@@ -19,7 +19,7 @@ import { recipeTables } from "anchorscope/recipe/state.js";
 /** @import { Child } from "anchorscope/core/dom.js" */
 /** @import { Changes, Field, Range } from "anchorscope/recipe/fields.js" */
 /** @import { Tables } from "anchorscope/recipe/state.js" */
-/** @typedef {{read: (tables: Tables) => any, write: (value: unknown) => Changes}} Binding */
+/** @typedef {{keys: string[], read: (tables: Tables) => any, write: (value: unknown) => Changes}} Binding */
 
 /** @type {[string, string][]} */
 const KINDS = [
@@ -189,6 +189,7 @@ function transformField({ name: type, defaults }, place, name) {
     return Object.fromEntries([...given, ["type", type]].sort(([a], [b]) => (a < b ? -1 : 1)));
   };
   return {
+    keys: [`augmentation.transforms[${place}].${name}`],
     read: ({ augmentation }) => augmentation.transforms[place][name] ?? defaults[name],
     write: (value) => withTransforms((all) => all.with(place, edited(all[place], value))),
   };
@@ -201,6 +202,7 @@ function transformField({ name: type, defaults }, place, name) {
 export function tilingFields({ tiling }) {
   const size = fieldOf("tiling.size");
   const on = switchField("Cut images into tiles, as SAHI does", {
+    ...size,
     read: (tables) => size.read(tables) > 0,
     write: (wanted) => size.write(wanted ? recipeTables().resize.short : 0),
   });

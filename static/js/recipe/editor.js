@@ -42,6 +42,7 @@ function sliderField({ label, setting, min, max, step, at_least: lower, at_most:
     label,
     { min, max, step },
     {
+      keys: [`matching.${setting}`],
       read: (tables) => numberOf(tables, setting),
       write: (value, start) =>
         matchingChanges({
@@ -102,7 +103,8 @@ function inputFields({ resize, levels }) {
       : { min: 128, max: 2048, step: 32, least: 1 };
   if (resize.fit === "stretch" || resize.letterbox !== "none") {
     const write = (/** @type {number} */ side) => ({ "resize.short": side, "resize.long": side });
-    return [numberField("Side (imgsz)", range, { ...fieldOf("resize.long"), write })];
+    const keys = ["resize.short", "resize.long"];
+    return [numberField("Side (imgsz)", range, { ...fieldOf("resize.long"), keys, write })];
   }
   return [
     numberField("Short side", range, {
@@ -111,7 +113,8 @@ function inputFields({ resize, levels }) {
         // The cap keeps its proportion: the preset's, unless it was set apart from that.
         const now = start.resize;
         const stock = setup.presets[presetName()].resize;
-        const basis = Math.round((stock.long * now.short) / stock.short) === now.long ? stock : now;
+        const follows = Math.round((stock.long * now.short) / stock.short) === now.long;
+        const basis = follows || !(now.short > 0) ? stock : now;
         const long = Math.round((basis.long * short) / basis.short);
         return { "resize.short": short, "resize.long": long };
       },

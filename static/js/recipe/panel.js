@@ -1,7 +1,7 @@
 // The recipe's side panel, the same in the lab and on the Anchors page.
 
 import { hasServer, state } from "anchorscope/core/context.js";
-import { button, errorProblem, problem, section, select } from "anchorscope/core/controls.js";
+import { button, problem, section, select } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
 import { models, onModels } from "anchorscope/core/model.js";
@@ -11,11 +11,13 @@ import { recipeEditor } from "anchorscope/recipe/editor.js";
 import { recipeFiles } from "anchorscope/recipe/files.js";
 import {
   chooseRecipe,
+  inEditorWords,
   PRESETS,
   presetName,
   recipeEdits,
   recipeTables,
   recipeTitle,
+  shortened,
 } from "anchorscope/recipe/state.js";
 import { modelLine } from "anchorscope/shell/model.js";
 
@@ -40,7 +42,7 @@ export function recipePanel(...extras) {
     const { upstream, conditions } = recipeTables().about;
     if (presets.value !== presetName()) presets.value = presetName();
     reset.textContent = changes.length ? `Reset ${counted(changes.length, "change")}` : "Reset";
-    reset.title = changes.join("\n");
+    reset.title = shortened(changes.join("\n"));
     reset.hidden = String(state.all("set")) === String(original()) || !hasServer;
     const ofAudit = state.get("report") === "training" ? "" : conditions;
     about.textContent =
@@ -55,7 +57,7 @@ export function recipePanel(...extras) {
   const head = section(term("recipe", "Recipe"), reset, presets, status, ...extras);
   head.classList.add("recipe-head");
   const files = hasServer ? recipeFiles() : null;
-  const fixed = h("pre", { class: "changes" }, recipeEdits().join("\n"));
+  const fixed = h("pre", { class: "changes" }, shortened(recipeEdits().join("\n")));
   return {
     head,
     editor: h(
@@ -80,7 +82,7 @@ export function recipePanel(...extras) {
     },
     /** @param {Error} error Why the recipe makes no sense. */
     refuse(error) {
-      fill(summary, errorProblem(error));
+      fill(summary, problem("error", inEditorWords(error)));
       notes.hidden = true;
       files?.refuse();
     },

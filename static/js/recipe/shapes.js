@@ -10,6 +10,7 @@ import {
   noteField,
   numberField,
   withLabel,
+  written,
 } from "anchorscope/recipe/fields.js";
 import { recipeTables } from "anchorscope/recipe/state.js";
 
@@ -32,6 +33,15 @@ const SIZES = {
 function scaled(values, factor) {
   if (Array.isArray(values)) return values.map((each) => scaled(each, factor));
   return factor === 1 ? values : Number((values * factor).toPrecision(12));
+}
+
+/**
+ * A link may hold a size or a ratio of 0, by which no other can be scaled.
+ * @param {any[]} values
+ * @returns {number[]}
+ */
+function positives(values) {
+  return values.flat(2).filter((value) => value > 0);
 }
 
 /**
@@ -84,7 +94,7 @@ export function shapeFields(tables) {
       ? { min: 0.02, max: 0.2, step: 0.005, least: 0.01 }
       : { min: 4, max: 160, step: 1, least: 1 };
   /** @param {Tables} now */
-  const smallest = (now) => Math.min(...now.shapes[field].flat(2));
+  const smallest = (now) => Math.min(...positives(now.shapes[field]));
   return [
     numberField("Smallest", range, {
       read: smallest,
@@ -109,6 +119,7 @@ export function shapeFields(tables) {
  */
 function levelRow(level, field, removable) {
   const stride = listInput(`Stride of level ${level + 1}`, {
+    keys: [`levels.strides[${level}]`],
     read: ({ levels }) => levels.strides[level],
     write: ([value = 0]) => ({
       "levels.strides": recipeTables().levels.strides.with(level, value),
@@ -117,6 +128,7 @@ function levelRow(level, field, removable) {
   const sizes = listInput(
     `Sizes of level ${level + 1}`,
     {
+      keys: [`shapes.${field}[${level}]`],
       read: (tables) => byLevel(tables, field)[level],
       write: (values) => ({
         [`shapes.${field}`]: byLevel(recipeTables(), field).with(
@@ -176,6 +188,7 @@ function ratioFields({ shapes, levels }) {
   const inputs = lists.map((_, place) => {
     const label = lists.length > 1 ? `Ratios at ${levels.strides[place]}` : "Ratios";
     const input = listInput(label, {
+      keys: [`shapes.ratios[${place}]`],
       read: (now) => now.shapes.ratios[place],
       write: (values) =>
         fieldOf("shapes.ratios").write(recipeTables().shapes.ratios.with(place, values)),
@@ -187,8 +200,7 @@ function ratioFields({ shapes, levels }) {
   }
 
   /** @param {Tables} now The ratio farthest from a square, as a number above 1. */
-  const extreme = (now) =>
-    Math.max(...now.shapes.ratios.flat().map((/** @type {number} */ r) => Math.max(r, 1 / r)));
+  const extreme = (now) => Math.max(...positives(now.shapes.ratios).map((r) => Math.max(r, 1 / r)));
   const spread = numberField(
     "Max ratio",
     { min: 1.1, max: 6, step: 0.1, least: 1.05 },
@@ -208,7 +220,7 @@ function ratioFields({ shapes, levels }) {
     const side = now.shapes.sizes[0][0];
     const ratio = now.shapes.ratios[0][0];
     const example = size(side / Math.sqrt(ratio), side * Math.sqrt(ratio));
-    note.textContent = `Ratio is height over width: ${ratio} at size ${Math.round(side)} is about ${example} px.`;
+    note.textContent = `Ratio is height over width: ${written(ratio)} at size ${Math.round(side)} is about ${example} px.`;
     spread.element.hidden = !(extreme(now) > 1);
     if (!spread.element.hidden) note.append(" “Max ratio” stretches all ratios together.");
   };

@@ -11,6 +11,16 @@ const UNSCOPED = { level: null, shape: null, anchor: null };
 const TAGS = { matching: "rule", shapes: "kind", augmentation: "kind" };
 const QUOTED_OR_KEY = /("(?:[^"\\]|\\.)*")(:?)|(\w+)\s*=/g;
 const MOST_TITLE_CHARACTERS = 36; // of changes that a title spells out
+const FIELD_NAME = /\b[a-z]+\.[a-z_]\w*(\[\d+\]|\.[a-z_]\w*)*/g; // such as shapes.sizes[0][1]
+
+/** @type {Map<string, string>} The label of each field that the editor has a control for. */
+export const fieldLabels = new Map([
+  ["levels.strides", "Stride"],
+  ["shapes.sizes", "Sizes"],
+  ["shapes.sizes_wh", "Width×height"],
+  ["shapes.scales", "Scale of the input"],
+  ["shapes.ratios", "Ratios"],
+]);
 
 /** The smallest input, in pixels, that leaves SSD's last level a cell. */
 export const SSD_LEAST_SIDE = 268;
@@ -35,6 +45,27 @@ export function namedRecipe() {
   const recipe = state.pick(["recipe", "set"]);
   if (!recipe.has("recipe")) recipe.set("recipe", setup.default_preset);
   return recipe;
+}
+
+/**
+ * An error's message, in which the recipe's fields have the editor's labels instead of their names
+ * in TOML. An entry of a list has the label of the list, unless it has its own.
+ * @param {Error} error
+ */
+export function inEditorWords({ message }) {
+  return message.replace(FIELD_NAME, (name) => {
+    let key = name;
+    while (!fieldLabels.has(key) && key.endsWith("]")) key = key.replace(/\[\d+\]$/, "");
+    return fieldLabels.has(key) ? `“${fieldLabels.get(key)}”` : name;
+  });
+}
+
+/**
+ * Text in which a long decimal, such as that of 1/3, is rounded to four digits.
+ * @param {string} text
+ */
+export function shortened(text) {
+  return text.replace(/\d+\.\d{5,}/g, (number) => String(Number(Number(number).toPrecision(4))));
 }
 
 /**
@@ -160,7 +191,7 @@ export function recipeTitle(name, set) {
   const title = String(urlChanges(set)["about.title"] || stock);
   const edits = recipeEdits(set);
   if (!edits.length) return title;
-  const few = edits.join(", ");
+  const few = shortened(edits.join(", "));
   return `${title} (${few.length <= MOST_TITLE_CHARACTERS ? few : counted(edits.length, "change")})`;
 }
 
