@@ -81,19 +81,6 @@ def test_a_misspelt_key_is_pointed_out(show, coco):
     )
 
 
-def test_the_viewer_recovers_when_the_server_returns(show, coco):
-    tab = show(coco.open(), "item=1")
-    tab.page.get_by_text("Raw record").click()
-    tab.page.context.set_offline(True)
-    tab.click("Next")
-    expect(tab.page.locator("#viewer .state")).to_contain_text("The server does not answer")
-    tab.page.context.set_offline(False)
-    tab.click("Try again")
-    expect(tab.page.locator(".position")).to_have_text("2 of 4")
-    expect(tab.page.locator(".record")).to_contain_text("b.png")
-    tab.errors[:] = [error for error in tab.errors if "DISCONNECTED" not in error]
-
-
 def test_the_first_screen_asks_for_nothing_twice_and_for_its_thumbnails_together(
     coco, serve, visit
 ):

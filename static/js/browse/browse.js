@@ -5,7 +5,7 @@ import { attributeFacets } from "anchorscope/browse/attributes.js";
 import { categoryList } from "anchorscope/browse/categories.js";
 import { Cursor } from "anchorscope/browse/cursor.js";
 import { facets, searchBox } from "anchorscope/browse/facets.js";
-import { clearFilters, tileCount } from "anchorscope/browse/filters.js";
+import { clearFilters, tileCount, watchPlaceInGrid } from "anchorscope/browse/filters.js";
 import { Grid } from "anchorscope/browse/grid.js";
 import { embeddingNote, mapHolder, watchExample } from "anchorscope/browse/similar.js";
 import { toolbar } from "anchorscope/browse/toolbar.js";
@@ -25,6 +25,7 @@ import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { Latest } from "anchorscope/core/timing.js";
 import { outcomeFacet } from "anchorscope/predictions/facet.js";
+import { inEditorWords } from "anchorscope/recipe/state.js";
 import { flagFacet } from "anchorscope/saved/facet.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 
@@ -34,6 +35,7 @@ import { onSavedChange } from "anchorscope/saved/store.js";
  */
 export function mountBrowse(root) {
   watchExample();
+  watchPlaceInGrid();
   const map = mapHolder(root);
   const message = h("div", { class: "cover" });
   const grid = new Grid(fail);
@@ -58,13 +60,8 @@ export function mountBrowse(root) {
       hasObjects && !hasNoLabels && hasServer && trainingFacets(),
     ),
     bar.element,
-    h(
-      "div",
-      { class: "results", onpointerdown: () => root.classList.remove("filtering") },
-      grid.element,
-      map.element,
-      message,
-    ),
+    h("div", { class: "results" }, grid.element, map.element, message),
+    h("div", { class: "scrim", onclick: () => root.classList.remove("filtering") }),
   );
 
   root.addEventListener(
@@ -126,7 +123,7 @@ export function mountBrowse(root) {
       button("Try again", () => load()),
       (state.query.size > 0 || state.get("caption") !== null) && button("Clear filters", reset),
     ];
-    fill(message, stateMessage("This view cannot be shown", error.message, actions));
+    fill(message, stateMessage("This view cannot be shown", inEditorWords(error), actions));
     root.ariaBusy = "false";
   }
 

@@ -34,7 +34,10 @@ export class Cursor {
     this.#grid = grid;
     grid.content.append(this.#link, this.#more);
     grid.ondraw = () => this.#place();
-    grid.content.addEventListener("pointermove", (event) => this.moveTo(grid.indexAt(event)));
+    grid.content.addEventListener("pointermove", (event) => {
+      // Under a finger, "More like this" would appear in time to take the tap.
+      if (event.pointerType !== "touch") this.moveTo(grid.indexAt(event));
+    });
     grid.content.addEventListener("pointerleave", () => this.moveTo(null));
     grid.content.addEventListener("click", (event) => {
       if (!isPlainClick(event)) return;

@@ -3,7 +3,8 @@
 import { dataset, hasObjects, source, state } from "anchorscope/core/context.js";
 import { select } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { fieldTitle } from "anchorscope/core/query.js";
+import { capitalised } from "anchorscope/core/format.js";
+import { ATTRIBUTES, fieldTitle, isKeyIn } from "anchorscope/core/query.js";
 
 /** @import { AttributeFacet } from "anchorscope/api.js" */
 
@@ -39,13 +40,18 @@ export function objectAttributes() {
  */
 export function fieldMenu(label, key, options, choose, prefix = "") {
   const menu = select(label, options, choose);
+  const unlisted = h("option");
   const own = menu.appendChild(h("optgroup", { label: "Attributes" }));
   const update = () => {
     const chosen = state.get(key)?.replace(/^-/, "") ?? options[0][0];
-    const isListed = options.some(([value]) => value === chosen);
+    const isAttribute = isKeyIn(chosen, [ATTRIBUTES]);
+    const isListed = isAttribute || options.some(([value]) => value === chosen);
+    Object.assign(unlisted, { value: chosen, text: prefix + capitalised(fieldTitle(chosen)) });
+    if (isListed) unlisted.remove();
+    else own.before(unlisted);
     const names = new Set([
       ...(attributes ?? []).map(({ name }) => name),
-      ...(isListed ? [] : [chosen]),
+      ...(isAttribute ? [chosen] : []),
     ]);
     fill(
       own,

@@ -1,8 +1,9 @@
 // Reading and changing the filter in the URL.
 
-import { dataset, gridMode, state } from "anchorscope/core/context.js";
+import { currentPage, dataset, gridMode, state } from "anchorscope/core/context.js";
 import { NOT, namesIn, opposite, splitValues } from "anchorscope/core/query.js";
 import { cleared, toggled } from "anchorscope/core/state.js";
+import { oneAtATime } from "anchorscope/core/timing.js";
 import { FALSE_KINDS, familyOf } from "anchorscope/predictions/kinds.js";
 import { onEditsChange } from "anchorscope/saved/store.js";
 
@@ -139,4 +140,43 @@ export function tileCount({ items, objects, false_positives: falsePositives = 0 
 
 export function clearFilters() {
   state.filter(cleared(FILTER_KEYS));
+}
+
+const PLACE_KEYS = [...FILTER_KEYS, "mode", "tile", "at"];
+const PLACE_ITEM = `anchorscope-place-${dataset.name}`;
+const filterNow = () => String([...state.pick(FILTER_KEYS)].sort());
+
+/**
+ * Other pages drop the grid's scroll, and the filters that they cannot apply. `view` is what the
+ * grid had, and `filter` is what those pages have left of it. Both outlast a reload.
+ * @type {{view: string, filter: string} | null}
+ */
+let place = null;
+
+/** The changes that put the grid back as it was left, unless the user has filtered since. */
+export function placeInGrid() {
+  if (currentPage() === "browse" || place?.filter !== filterNow()) return {};
+  const view = new URLSearchParams(place.view);
+  const kept = [...view.keys()].map((key) => [key, view.getAll(key)]);
+  return { ...cleared(PLACE_KEYS), ...Object.fromEntries(kept) };
+}
+
+/** Start keeping what `placeInGrid` needs. */
+export function watchPlaceInGrid() {
+  let before = { page: currentPage(), filter: filterNow() };
+  // This runs a moment after a change, when the new page has dropped its filters.
+  const note = oneAtATime(async () => {
+    const [page, filter] = [currentPage(), filterNow()];
+    if (page === "browse") place = { view: String(state.pick(PLACE_KEYS)), filter };
+    else if (page !== before.page)
+      place = place?.filter === before.filter ? { ...place, filter } : null;
+    before = { page, filter };
+  });
+  state.watch([...PLACE_KEYS, "page"], note);
+  try {
+    place = JSON.parse(sessionStorage.getItem(PLACE_ITEM) ?? "null");
+    addEventListener("pagehide", () => sessionStorage.setItem(PLACE_ITEM, JSON.stringify(place)));
+  } catch {
+    // A notebook's frame may be denied the browser's storage.
+  }
 }

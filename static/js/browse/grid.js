@@ -6,7 +6,7 @@ import { Row } from "anchorscope/browse/row.js";
 import { linesBelow, TAG_HEIGHT } from "anchorscope/browse/tile-label.js";
 import { tileSize } from "anchorscope/browse/tile-size.js";
 import { TileStore } from "anchorscope/browse/tile-store.js";
-import { dataset, setup, state } from "anchorscope/core/context.js";
+import { currentPage, dataset, setup, state } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
 import { clamp } from "anchorscope/core/numbers.js";
 import { oncePerFrame } from "anchorscope/core/timing.js";
@@ -72,7 +72,7 @@ export class Grid {
       else this.#redraw();
     }).observe(this.element);
     state.watch(["tile", ...(dataset.packed_shape ? ["layers"] : [])], () => this.#arrange());
-    state.watch(["at"], () => this.#followUrl());
+    state.watch(["at"], () => currentPage() === "browse" && this.#followUrl());
     state.watch(["layers", "opacity"], () => this.#repaint());
   }
 

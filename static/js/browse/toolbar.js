@@ -84,7 +84,7 @@ export function toolbar(toggleSidebar) {
   const element = h(
     "div",
     { class: "toolbar" },
-    button([icon("filter"), "Filters"], toggleSidebar, { class: "button narrow-only" }),
+    button([icon("filter"), "Filters"], toggleSidebar, { class: "button filters-toggle" }),
     h("div", { class: "row selected" }, summary, chips(FILTER_KEYS)),
     h(
       "div",

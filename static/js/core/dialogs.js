@@ -65,3 +65,26 @@ export function toast(text, action, act) {
   clearTimeout(hideTimer);
   hideTimer = setTimeout(hide, TOAST_MS);
 }
+
+// The browser closes a menu at a press beside it, and would then pass that press on to the page.
+let closesMenu = false;
+addEventListener(
+  "pointerdown",
+  (event) => {
+    const menu = document.querySelector(":popover-open:not([popover=manual])");
+    const isOwn =
+      event.target instanceof Element && event.target.closest("[popover], [popovertarget]");
+    closesMenu = Boolean(menu && !isOwn);
+    if (closesMenu) event.stopPropagation();
+  },
+  true,
+);
+addEventListener(
+  "click",
+  (event) => {
+    if (!closesMenu || !event.detail) return; // a key's click has no detail
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  true,
+);

@@ -1,6 +1,21 @@
-// Requests to the server, which fail with messages that can be shown.
+// Requests to the server, which fail with messages that can be shown. A read outlasts a lost
+// connection: it waits until the server is back, so no screen needs its own way to recover.
+
+import { h } from "anchorscope/core/dom.js";
 
 const NEEDS_A_NAME = 428;
+const GATEWAY_ERRORS = [502, 503]; // what a proxy says of a server that is down
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 2000;
+const NO_ANSWER = "The server does not answer. Is anchorscope still running?";
+const notice = h(
+  "div",
+  { class: "toast disconnected", role: "alert", popover: "manual" },
+  NO_ANSWER,
+  " This page goes on when it is back.",
+);
+/** @type {Set<object>} The reads that have failed more than once. */
+const waiting = new Set();
 /** @type {Map<string, string>} A notebook's frame may be denied the browser's storage. */
 const unstored = new Map();
 
@@ -35,26 +50,68 @@ export const visitor = {
   },
 };
 
+class Disconnected extends Error {}
+
 /**
  * Fetch, and fail with a message that can be shown. If the server needs the visitor's name, ask.
+ * A GET is repeated until the server answers. A write is not, since it may have been carried out.
+ * @template [T=Response]
+ * @param {string} url
+ * @param {RequestInit} options
+ * @param {(response: Response) => Promise<T>} [read] Reads the body, which may break off too.
+ * @returns {Promise<T>}
+ */
+export async function request(url, options, read) {
+  const self = {};
+  try {
+    for (let delay = FIRST_RETRY_MS; ; delay = Math.min(2 * delay, LONGEST_RETRY_MS)) {
+      try {
+        const response = await answerTo(url, options);
+        return await (read?.(response).catch(lost) ?? /** @type {T} */ (response));
+      } catch (error) {
+        if (!(error instanceof Disconnected) || (options.method ?? "GET") !== "GET") throw error;
+      }
+      if (delay > FIRST_RETRY_MS) {
+        waiting.add(self);
+        if (!notice.isConnected) document.body.append(notice);
+        notice.togglePopover(true);
+      }
+      await new Promise((resolve) => {
+        setTimeout(resolve, delay);
+        options.signal?.addEventListener("abort", resolve);
+      });
+    }
+  } finally {
+    if (waiting.delete(self) && !waiting.size) notice.remove();
+  }
+}
+
+/**
+ * A failure of the network is a `TypeError`.
+ * @param {unknown} error
+ * @returns {never}
+ */
+function lost(error) {
+  throw error instanceof TypeError ? new Disconnected(NO_ANSWER) : error;
+}
+
+/**
  * @param {string} url
  * @param {RequestInit} options
  * @returns {Promise<Response>}
  */
-export async function request(url, options) {
+async function answerTo(url, options) {
   // The grid's requests have no method, and must stay as the page preloaded them.
   const headers = { ...(options.method ? visitor.headers : {}), ...options.headers };
-  const response = await fetch(url, { ...options, headers }).catch((error) => {
-    if (options.signal?.aborted) throw error;
-    throw new Error("The server does not answer. Is anchorscope still running?");
-  });
+  const response = await fetch(url, { ...options, headers }).catch(lost);
   if (response.ok) return response;
   if (response.status === NEEDS_A_NAME) {
     const { askName } = await import("anchorscope/saved/name.js");
-    if (await askName()) return request(url, options);
+    if (await askName()) return answerTo(url, options);
     throw new Error("Nothing was saved, since that needs your name.");
   }
   const reply = await response.json().catch(() => ({}));
+  if (GATEWAY_ERRORS.includes(response.status) && !reply.detail) throw new Disconnected(NO_ANSWER);
   const message =
     reply.detail ?? `The server failed (${response.status}). See its terminal for the cause.`;
   throw new Error(message, { cause: reply });

@@ -44,9 +44,7 @@ export class HttpSource {
   #dataset;
   /** Sent with every request, so that it is answered from the data that this page was made for. */
   #versions;
-  #thumbnails = new ThumbnailQueue((tiles, size, signal) =>
-    request(this.#url("thumbnails", { tiles, size }), { signal }),
-  );
+  #thumbnails = new ThumbnailQueue((tiles, size) => this.#url("thumbnails", { tiles, size }));
 
   /**
    * @param {string} root
@@ -124,6 +122,18 @@ export class HttpSource {
    */
   image(item, signal) {
     return this.#bitmap(this.#url("image", { item }), signal);
+  }
+
+  /**
+   * A square of a large image, or null if that cannot be read.
+   * @param {string} item
+   * @param {{column: number, row: number, step: number}} tile
+   * @param {AbortSignal} signal
+   */
+  async imageTile(item, tile, signal) {
+    const url = this.#url("image/tile", { item, ...tile });
+    const image = await request(url, { signal }, (response) => response.blob());
+    return image.size ? bitmapOf(image) : null;
   }
 
   /**
@@ -223,12 +233,15 @@ export class HttpSource {
    */
   async work(kind, view, { signal, progress }) {
     const headers = { Accept: "application/x-ndjson" };
-    const response = await request(this.#url(kind, {}, view), { method: "GET", signal, headers });
-    for await (const line of linesOf(response)) {
-      const { result, detail, step, done } = JSON.parse(line);
-      if (result) return result;
-      if (detail) throw new Error(detail);
-      progress(step, done);
+    // Work that breaks off gets one more try, and no more: it may be what stops the server.
+    for (let tries = 0; tries < 2; tries++) {
+      const response = await request(this.#url(kind, {}, view), { method: "GET", signal, headers });
+      for await (const line of linesOf(response)) {
+        const { result, detail, step, done } = JSON.parse(line);
+        if (result) return result;
+        if (detail) throw new Error(detail);
+        progress(step, done);
+      }
     }
     throw new Error("The server stopped before it was done. See its terminal for the cause.");
   }
@@ -236,6 +249,14 @@ export class HttpSource {
   /** @param {URLSearchParams} recipe */
   recipeUrl(recipe) {
     return `${this.#api}/recipe/toml?${recipe}`;
+  }
+
+  /**
+   * Fail, with the reason, if a recipe makes no sense.
+   * @param {URLSearchParams} recipe
+   */
+  async checkRecipe(recipe) {
+    await request(this.recipeUrl(recipe), {}, (response) => response.text());
   }
 
   /**
@@ -271,7 +292,7 @@ export class HttpSource {
    */
   async call(method, path, { params, body, signal } = {}) {
     const options = { method, signal, body: body && JSON.stringify(body) };
-    return (await request(this.address(path, params), options)).json();
+    return request(this.address(path, params), options, (response) => response.json());
   }
 
   /**
@@ -305,8 +326,8 @@ export class HttpSource {
    * @param {string} url
    * @param {AbortSignal} [signal]
    */
-  async #json(url, signal) {
-    return (await request(url, { signal })).json();
+  #json(url, signal) {
+    return request(url, { signal }, (response) => response.json());
   }
 
   /**
@@ -314,6 +335,6 @@ export class HttpSource {
    * @param {AbortSignal} [signal]
    */
   async #bitmap(url, signal) {
-    return bitmapOf(await (await request(url, { signal })).blob());
+    return bitmapOf(await request(url, { signal }, (response) => response.blob()));
   }
 }

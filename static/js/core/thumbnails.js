@@ -1,5 +1,7 @@
 // Thumbnails that are asked for together share a request, which costs more than they do.
 
+import { request } from "anchorscope/core/http.js";
+
 /** @import { TileId } from "anchorscope/api.js" */
 /** @typedef {{tile: TileId, size: number, signal?: AbortSignal, settle: (file: Promise<Blob>) => void}} Pending */
 
@@ -10,11 +12,11 @@ const MOST_CHARACTERS = 3000; // proxies refuse long addresses
 export class ThumbnailQueue {
   /** @type {Pending[]} */
   #waiting = [];
-  #fetch;
+  #urlOf;
 
-  /** @param {(tiles: string, size: number, signal: AbortSignal) => Promise<Response>} fetch */
-  constructor(fetch) {
-    this.#fetch = fetch;
+  /** @param {(tiles: string, size: number) => string} urlOf */
+  constructor(urlOf) {
+    this.#urlOf = urlOf;
   }
 
   /**
@@ -39,8 +41,10 @@ export class ThumbnailQueue {
     const batch = this.#waiting.splice(0);
     if (!batch.length) return;
     const controller = new AbortController();
-    const form = this.#fetch(tilesText(batch), batch[0].size, controller.signal);
-    const files = form.then(async (response) => (await response.formData()).getAll("image"));
+    const url = this.#urlOf(tilesText(batch), batch[0].size);
+    const files = request(url, { signal: controller.signal }, async (response) =>
+      (await response.formData()).getAll("image"),
+    );
     for (const [place, { signal, settle }] of batch.entries()) {
       signal?.addEventListener("abort", () => {
         if (batch.every((each) => each.signal?.aborted)) controller.abort();

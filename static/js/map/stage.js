@@ -8,7 +8,7 @@ import { bitmapOf } from "anchorscope/core/decode.js";
 import { toast } from "anchorscope/core/dialogs.js";
 import { context2d, fill, h } from "anchorscope/core/dom.js";
 import { count } from "anchorscope/core/format.js";
-import { messageOf, request } from "anchorscope/core/http.js";
+import { messageOf } from "anchorscope/core/http.js";
 import { ARROW_STEPS } from "anchorscope/core/keys.js";
 import { clamp } from "anchorscope/core/numbers.js";
 import { ThumbnailQueue } from "anchorscope/core/thumbnails.js";
@@ -75,10 +75,10 @@ export class MapStage {
   #carded = "";
   #naming = new Latest();
   #redraw = oncePerFrame(() => this.#draw());
-  #queue = new ThumbnailQueue((tiles, size, signal) => {
+  #queue = new ThumbnailQueue((tiles, size) => {
     const params = new URLSearchParams({ mode: gridMode(), size: String(size) });
     for (const { item } of JSON.parse(tiles)) params.append("row", item);
-    return request(source.address("map/thumbnails", params), { signal });
+    return source.address("map/thumbnails", params);
   });
   /** @type {Loader<ImageBitmap>} */
   #thumbnails = new Loader({

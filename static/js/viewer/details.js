@@ -17,6 +17,8 @@ import { LEAVING_VIEWER } from "anchorscope/viewer/url-keys.js";
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
+const foldedKeypoints = h("details"); // it stays open for the next object
+
 /** @param {number} number */
 function categoryFact(number) {
   const { name, supercategory, colour } = dataset.categories[number];
@@ -54,7 +56,12 @@ function keypointList(shape) {
       h("span", { class: "tally" }, `${decimal(x)}, ${decimal(y)}`),
     ),
   );
-  return rows.length > 0 && h("ul", { class: "keypoints", "aria-label": "Keypoints" }, rows);
+  fill(
+    foldedKeypoints,
+    h("summary", {}, "Each keypoint"),
+    h("ul", { class: "keypoints", "aria-label": "Keypoints" }, rows),
+  );
+  return rows.length > 0 && foldedKeypoints;
 }
 
 /**

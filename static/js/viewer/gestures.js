@@ -14,6 +14,7 @@
 /** @typedef {(to: Point, from: Point) => void} Drag Called with each step of the pointer. */
 
 const CLICK_SLACK = 4; // CSS pixels that a click may move before it is a drag
+const TAP_SLACK = 10;
 const LINE_PIXELS = 32; // for a wheel that counts in lines
 // The logarithm of the zoom changes by this much for each pixel that the wheel turns.
 const WHEEL_RATE = 0.002;
@@ -21,9 +22,12 @@ const PINCH_RATE = 0.01;
 
 /** @type {(a: Point, b: Point) => number} */
 const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
+/** @param {PointerEvent} event */
+const isFinger = ({ pointerType }) => pointerType === "touch";
 
 /**
- * Turn an element's pointer and wheel events into calls of the handlers. Two pointers pinch.
+ * Turn an element's pointer and wheel events into calls of the handlers. Two pointers pinch. A
+ * finger cannot hover, so the point that it taps stays hovered until it drags or taps again.
  * @param {HTMLElement} element
  * @param {Handlers} handlers
  */
@@ -33,6 +37,8 @@ export function listenForGestures(element, handlers) {
   /** @type {Drag | null} */
   let drag = null;
   let moved = false;
+  /** @type {Point | null} Where the last press ended, unless it moved. */
+  let clicked = null;
 
   /** @param {MouseEvent} event */
   const at = ({ clientX, clientY }) => {
@@ -51,7 +57,8 @@ export function listenForGestures(element, handlers) {
     const from = down.get(event.pointerId);
     const to = at(event);
     if (!from) return handlers.hover(to);
-    if (!moved && distance(from, to) < CLICK_SLACK) return;
+    if (!moved && distance(from, to) < (isFinger(event) ? TAP_SLACK : CLICK_SLACK)) return;
+    if (!moved && isFinger(event)) handlers.hover(null);
     moved = true;
     down.set(event.pointerId, to);
     const other = [...down].find(([id]) => id !== event.pointerId)?.[1];
@@ -59,10 +66,16 @@ export function listenForGestures(element, handlers) {
     else drag?.(to, from);
   });
   element.addEventListener("pointerup", (event) => {
-    if (down.delete(event.pointerId) && !moved) handlers.click(at(event));
+    clicked = down.delete(event.pointerId) && !moved ? at(event) : null;
+    if (clicked && isFinger(event)) handlers.hover(clicked);
+  });
+  // A tap's click comes after its release, and would land on whatever the release had opened.
+  element.addEventListener("click", () => {
+    if (clicked) handlers.click(clicked);
+    clicked = null;
   });
   element.addEventListener("pointercancel", (event) => down.delete(event.pointerId));
-  element.addEventListener("pointerleave", () => handlers.hover(null));
+  element.addEventListener("pointerleave", (event) => isFinger(event) || handlers.hover(null));
   element.addEventListener("dblclick", (event) => handlers.doubleClick(at(event)));
   element.addEventListener(
     "wheel",

@@ -2,15 +2,18 @@
 
 import { dataset, state } from "anchorscope/core/context.js";
 import { button, icon, section, swatch } from "anchorscope/core/controls.js";
-import { fill, h, scrollWithin } from "anchorscope/core/dom.js";
+import { fill, h } from "anchorscope/core/dom.js";
 import { count, size } from "anchorscope/core/format.js";
 import { shortcut } from "anchorscope/core/keys.js";
+import { LongList } from "anchorscope/core/long-list.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
-import { sidesOf } from "anchorscope/draw/rect.js";
+import { rectOf, sidesOf } from "anchorscope/draw/rect.js";
 import { lossBadge, outcomeBadge } from "anchorscope/lab/verdict.js";
 import { awaitsRecipe } from "anchorscope/predictions/recipe.js";
 
 /** @import { ItemView, Shape } from "anchorscope/api.js" */
+/** @import { Rect } from "anchorscope/draw/rect.js" */
+/** @import { Camera } from "anchorscope/viewer/camera.js" */
 /** @import { Stage } from "anchorscope/viewer/stage.js" */
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
@@ -23,8 +26,9 @@ import { awaitsRecipe } from "anchorscope/predictions/recipe.js";
 export function objectList(viewing, stage) {
   const list = h("ul", { class: "object-list", tabindex: 0, "aria-label": "Objects" });
   const tally = h("span", { class: "tally" });
-  /** @type {ReturnType<typeof objectRow>[]} */
-  let rows = [];
+  const long = new LongList(list, objectRow);
+  /** @type {Shape[]} */
+  let ordered = [];
 
   /** @param {number[]} sides In a sample, a tenth of a pixel can decide whether a box is kept. */
   const sizeText = (sides) =>
@@ -33,7 +37,6 @@ export function objectList(viewing, stage) {
   /** @param {Shape} shape */
   function objectRow(shape) {
     const { name, colour } = dataset.categories[shape.category];
-    const verdict = h("span", { class: "verdict-slot" });
     const content = [
       swatch(colour),
       h("span", { class: "name" }, name, shape.crowd && h("i", {}, " crowd")),
@@ -45,7 +48,7 @@ export function objectList(viewing, stage) {
           "missed",
         ),
       h("span", { class: "tally" }, shape.box ? sizeText(sidesOf(shape)) : "no box"),
-      verdict,
+      h("span", { class: "verdict-slot" }, verdictOf(shape)),
     ];
     const element = button(content, () => viewing.choose(shape === viewing.chosen ? null : shape), {
       class: shape.passes_filter ? "object" : "object filtered-out",
@@ -59,8 +62,23 @@ export function objectList(viewing, stage) {
         stage.zoomTo(shape);
       },
     });
-    return { shape, element, verdict };
+    mark(element, shape, viewing.chosen);
+    return element;
   }
+
+  /** @param {Shape} shape */
+  function verdictOf(shape) {
+    const number = viewing.item?.shapes.indexOf(shape) ?? -1;
+    const result = !awaitsRecipe() && viewing.anchors?.objects[number];
+    const loss = viewing.boxOf(shape)?.loss;
+    return loss ? lossBadge(loss) : result && outcomeBadge(result);
+  }
+
+  /** @type {(element: HTMLElement, shape: Shape, chosen: Shape | null) => void} */
+  const mark = (element, shape, chosen) => {
+    element.ariaPressed = String(shape === chosen);
+    element.classList.toggle("hovered", shape === viewing.hovered);
+  };
 
   viewing.on(["item"], () => {
     const shapes = viewing.item?.shapes ?? [];
@@ -68,14 +86,11 @@ export function objectList(viewing, stage) {
     /** @param {Shape} shape */
     const rank = (shape) =>
       Number(shape.passes_filter) + Number(viewing.boxOf(shape)?.in_view ?? 0);
-    rows = shapes.toSorted((a, b) => rank(b) - rank(a)).map(objectRow);
-    const none =
-      viewing.item && !rows.length && h("li", { class: "hint" }, "This image has no objects.");
-    fill(
-      list,
-      rows.map((row) => h("li", {}, row.element)),
-      none,
-    );
+    ordered = shapes.toSorted((a, b) => rank(b) - rank(a));
+    long.show(ordered);
+    if (viewing.item && !shapes.length) {
+      fill(list, h("li", { class: "hint" }, "This image has no objects."));
+    }
     fill(
       tally,
       matching < shapes.length
@@ -83,40 +98,42 @@ export function objectList(viewing, stage) {
         : count(shapes.length),
     );
   });
-  viewing.on(["item", "chosen", "hovered"], () => {
-    const { chosen, hovered } = viewing;
-    for (const { shape, element } of rows) {
-      element.ariaPressed = String(shape === chosen);
-      element.classList.toggle("hovered", shape === hovered);
-    }
+  viewing.on(["chosen", "hovered"], () => {
+    const { chosen } = viewing;
+    for (const [shape, element] of long.rows) mark(element, shape, chosen);
   });
-  viewing.on(["item", "chosen"], () =>
-    requestAnimationFrame(() => {
-      const row = list.querySelector("[aria-pressed=true]");
-      if (row) scrollWithin(list, row);
-    }),
-  );
+  viewing.on(["item", "chosen"], () => requestAnimationFrame(() => long.reveal(viewing.chosen)));
   const showVerdicts = () => {
-    const known = awaitsRecipe() ? [] : viewing.anchors?.objects;
-    const assigned = new Map(viewing.item?.shapes.map((shape, k) => [shape, known?.[k]]));
-    for (const { shape, verdict } of rows) {
-      const result = assigned.get(shape);
-      const loss = viewing.boxOf(shape)?.loss;
-      fill(verdict, loss ? lossBadge(loss) : result && outcomeBadge(result));
-    }
+    for (const [shape, row] of long.rows) fill(row.lastElementChild ?? row, verdictOf(shape));
   };
   viewing.on(["anchors"], showVerdicts);
   state.watch(RECIPE_KEYS, showVerdicts);
 
   shortcut("Viewer", ["ArrowUp", "ArrowDown"], "Previous or next object", (key) => {
     // Both ways wrap around. With nothing chosen, Down takes the first and Up the last.
-    const now = rows.findIndex((row) => row.shape === viewing.chosen);
-    const place = key === "ArrowDown" ? (now + 1) % rows.length : Math.max(now, 0) - 1;
-    viewing.choose(rows.at(place)?.shape ?? null);
+    const now = viewing.chosen ? ordered.indexOf(viewing.chosen) : -1;
+    const place = key === "ArrowDown" ? (now + 1) % ordered.length : Math.max(now, 0) - 1;
+    const shape = ordered.at(place) ?? null;
+    viewing.choose(shape);
+    if (shape?.box) reveal(stage.camera, rectOf(shape.box));
   });
   const element = section("Ground-truth objects", tally, list);
   element.classList.add("objects");
   return element;
+}
+
+/**
+ * Move a zoomed view to a box that is not all on screen. It zooms out only if the box does not fit.
+ * @param {Camera} camera
+ * @param {Rect} rect Image pixels.
+ */
+function reveal(camera, rect) {
+  const { screen, zoom } = camera;
+  const { x, y, w, h } = camera.toScreen(rect);
+  const isShown = x >= 0 && y >= 0 && x + w <= screen.w && y + h <= screen.h;
+  if (isShown || state.get("zoom") === null) return;
+  if (w <= screen.w && h <= screen.h) camera.centreOn(rect, zoom);
+  else camera.frame(rect);
 }
 
 /**

@@ -45,13 +45,13 @@ function partsForObjects(viewing, stage, flags) {
   const details = [
     objectProblems(viewing),
     hasSamples && trainingPanel(viewing),
-    imageWarnings(viewing),
     flags,
     dataset.predictions && h("div", { class: "plain-only" }, predictionList(viewing)),
     trial?.panel,
     anchorDetails(viewing),
-    whyPanel(viewing),
     objectDetails(viewing, stage),
+    imageWarnings(viewing),
+    whyPanel(viewing),
     imageDetails(viewing),
     sampleImages(viewing),
   ];
