@@ -28,6 +28,8 @@ def card(workspace: Workspace) -> dict[str, object]:
     phrases = [counted(count, noun) for noun, count in counts.items() if count]
     if categories := len(index.categories):
         phrases.insert(-1, f"{categories:,} categor{'y' if categories == 1 else 'ies'}")
+    if workspace.runs:
+        phrases.append(counted(len(workspace.runs), "run"))
     shown = min(total, _PACKED if packed else _PHOTOS)
     ids = [index.item_id(k * total // shown) for k in range(shown)]
     return {"dataset": workspace, "counts": phrases, "packed": packed, "ids": ids}

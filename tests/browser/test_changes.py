@@ -85,7 +85,7 @@ def test_the_other_screens_follow_an_undo(coco, show):
     anchorscope.edit(data.where("category=dog"), relabel="wolf")
     tab = show(data, "page=changes")
     tab.click("Undo", exact=False)
-    expect(tab.page.locator("#changes")).to_contain_text("This dataset is as its files have it")
+    expect(tab.page.locator("#changes")).to_contain_text("No changes")
     tab.page.get_by_role("link", name="Browse").click()
     expect(tab.page.locator("#browse")).not_to_contain_text("wolf")
     expect(tab.page.locator("#browse")).to_contain_text("dog")

@@ -84,7 +84,7 @@ def _by_run(run: Run, judged: int) -> str:
     names = run.index.split_names
     splits = [names[k] for k in np.unique(run.index.item_splits[run.covered])]
     where = f" of {some_of(splits)}" if 0 < len(splits) < len(names) else ""
-    return f"Compared {counted(judged, 'label')}{where} with the run {run.name}."
+    return f"Compared {counted(judged, 'label')}{where} with the run “{run.name}”."
 
 
 def _by_neighbours(workspace: Workspace, progress: Progress) -> LabelIssues:

@@ -88,8 +88,8 @@ function nothingToFit() {
   }
   return stateMessage(
     "This recipe is anchor-free",
-    "Its assigner uses grid points, so there are no anchor boxes to fit. Try another input size, or other levels.",
-    viewLink({ report: "sweep", fit: null }, { class: "button" }, "Compare input sizes"),
+    "Its assigner uses grid points, so there are no anchor boxes to fit. Training weighs what you can change instead, such as the input size.",
+    viewLink({ report: "training", fit: null }, { class: "button" }, "See what to change"),
   );
 }
 

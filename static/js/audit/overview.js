@@ -17,9 +17,15 @@ import {
 } from "anchorscope/charts/bars.js";
 import { groupChart } from "anchorscope/charts/groups.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
-import { abridged, headline, inChosenOrder, linkedHeadline } from "anchorscope/charts/parts.js";
+import {
+  abridged,
+  headline,
+  inChosenOrder,
+  linkedHeadline,
+  nextStep,
+} from "anchorscope/charts/parts.js";
 import { hasServer, setup, state } from "anchorscope/core/context.js";
-import { hint, problem, viewLink } from "anchorscope/core/controls.js";
+import { hint, problem } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import {
   capitalised,
@@ -129,8 +135,8 @@ function candidatesLead({ headline }) {
     "under 4 px": under,
     candidates: (/** @type {string} */ text) => term("has candidates", text),
   };
-  const next = viewLink({ report: "training" }, {}, "See how often training sees them");
-  return linkedHeadline(headline ?? "", links, hasServer && [" ", next, "."]);
+  const next = nextStep({ report: "training" }, "See how often training sees them");
+  return linkedHeadline(headline ?? "", links, hasServer && next);
 }
 
 /** @param {AuditView} audit */
@@ -226,6 +232,9 @@ function lead({ objects, verdicts, cause_verdicts: causes, sizes }) {
       `${counted(none, "object")} ${none > 1 ? "get" : "gets"} no anchor at all ${mainCause(anchorless)}`,
     none > 1 && small > none / 2 && `${small === none ? "All" : count(small)} of those are small.`,
     !none && verdicts.dropped < objects && "Every object that training keeps gets an anchor.",
+    hasServer &&
+      verdicts.rescued + none > 0 &&
+      nextStep({ report: "training" }, "See what to change"),
   );
 }
 

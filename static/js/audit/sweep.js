@@ -4,7 +4,7 @@ import { changeMark, presentAsVersus } from "anchorscope/audit/compare.js";
 import { report } from "anchorscope/audit/report.js";
 import { barTable, categoryLabel, fillKey, stack } from "anchorscope/charts/bars.js";
 import { chart, mark } from "anchorscope/charts/marks.js";
-import { abridged, headline } from "anchorscope/charts/parts.js";
+import { abridged, headline, nextStep } from "anchorscope/charts/parts.js";
 import { state } from "anchorscope/core/context.js";
 import { stateMessage, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
@@ -93,19 +93,16 @@ function draw(sweep, redraw) {
   const [best] = sweep.sizes.toSorted((a, b) => b.verdicts.matched - a.verdicts.matched);
   const { short, long, fit } = recipeTables().resize;
   const are = namesCandidates() ? "have candidates" : "are matched";
-  const training = viewLink(
-    { report: "training" },
-    {},
-    "See what a larger input gains in training",
-  );
   const shares = [
-    `That is ${percent(varies, objects)} of the objects, and ${percent(always, objects)} ${are} at every size. `,
+    varies > 0 && `That is ${percent(varies, objects)} of the objects, and `,
+    `${percent(always, objects)} ${are} at every size. `,
     varies > 0 &&
       `The most ${are} at ${best.size} px: ${percent(best.verdicts.matched, objects)}. `,
     short !== long &&
       fit !== "stretch" &&
       `The input size is the image’s short side. The long side is at most ${long} px. `,
-    ...(namesCandidates() ? [training, "."] : []),
+    namesCandidates() &&
+      nextStep({ report: "training" }, "See what a larger input gains in training"),
   ];
   return [
     headline(answer, shares),

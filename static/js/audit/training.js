@@ -42,17 +42,11 @@ const RANKINGS = {
   name: ["By name", (a, b) => a.name.localeCompare(b.name)],
 };
 
-/** The fields for the epochs and the seed, above the report. */
+/** The report, and under it the fields for the epochs and the seed. */
 export function trainingReport() {
   const [options, fields] = [optionsReport(), groupMenu()];
   return [
-    h(
-      "div",
-      { class: "row settings" },
-      setting("Epochs to simulate", "epochs", 10, { min: 1, max: 10_000 }),
-      setting("Seed", "simulation_seed", 0, { min: 0, max: 2 ** 32 - 1 }),
-      outputsToggle(),
-    ),
+    outputsToggle(),
     report({
       name: "training",
       kind: "simulation",
@@ -76,6 +70,12 @@ export function trainingReport() {
         ];
       },
     }),
+    h(
+      "div",
+      { class: "row settings last" },
+      setting("Epochs to simulate", "epochs", 10, { min: 1, max: 10_000 }),
+      setting("Seed", "simulation_seed", 0, { min: 0, max: 2 ** 32 - 1 }),
+    ),
   ];
 }
 
@@ -104,7 +104,7 @@ function outputsToggle() {
   );
   const title =
     "This gives the real positives. Each epoch takes as long as a pass over the dataset";
-  const label = h("label", { class: "row", title }, box, "Run the model on every sample");
+  const label = h("label", { class: "row settings", title }, box, "Run the model on every sample");
   state.watch(["simulation_outputs", ...RECIPE_KEYS], () => {
     box.checked = state.get("simulation_outputs") === "true";
     label.hidden = !usesModel() && !box.checked;

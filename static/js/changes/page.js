@@ -75,15 +75,15 @@ function nothingToCompare(hasEdits) {
     return stateMessage("This edit changes nothing", "Its targets are gone, or are in conflict.");
   }
   if (hasEdits) {
-    return stateMessage(
-      "This dataset is as its files have it",
-      "Its edits are undone, or change nothing.",
-    );
+    return stateMessage("No changes", "This dataset’s edits are undone, or change nothing.");
   }
   const advice = others.length
-    ? "Choose another dataset above to compare it with."
+    ? "To compare two versions, choose another dataset above."
     : "To compare two versions, run: anchorscope diff OLD NEW --show";
-  return stateMessage("This dataset is as its files have it", advice);
+  return stateMessage(
+    "No changes yet",
+    `Fixes from Findings, and your own edits, are shown here with their before and after.\n${advice}`,
+  );
 }
 
 /** Which version is the old one. This dataset is always the new one. */

@@ -77,14 +77,14 @@ export function resultRows(by, tally) {
       const content = [
         h("span", { class: `key fill ${value}` }),
         h("b", {}, resultName(value)),
-        h("span", { class: "hint" }, resultMeaning(value)),
+        tally[value] > 0 && h("span", { class: "hint" }, resultMeaning(value)),
         h("b", { class: "number" }, percent(tally[value], total(tally))),
         h("span", { class: "number" }, count(tally[value])),
       ];
       const look = { class: `${by}-row`, "data-key": value };
       return tally[value]
         ? mark({ [by]: value }, countedResult(tally[value], value), look, content)
-        : h("div", { class: `${by}-row none` }, content);
+        : h("div", { class: `${by}-row none`, title: resultMeaning(value) }, content);
     });
   return [
     h("div", { class: "whole" }, stack({ name: "", filter: {}, tally, by })),

@@ -2,7 +2,7 @@
 
 import { chips } from "anchorscope/browse/chips.js";
 import { CATEGORY_KEYS, filterValues, matchOf } from "anchorscope/browse/filters.js";
-import { dataset, hasObjects, state } from "anchorscope/core/context.js";
+import { dataset, hasNoLabels, hasObjects, state } from "anchorscope/core/context.js";
 import { select } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { cleared } from "anchorscope/core/state.js";
@@ -17,6 +17,7 @@ export function filterBar(keys) {
       dataset.categories.map((each) => each.name).sort(),
     ),
     hasObjects &&
+      !hasNoLabels &&
       keys.includes("size") &&
       filterMenu("size", "All sizes", () => ["small", "medium", "large"]),
     filterMenu("split", "All splits", () => dataset.splits),

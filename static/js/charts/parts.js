@@ -1,7 +1,7 @@
 // The parts of a page that reports on a whole selection.
 
 import { state } from "anchorscope/core/context.js";
-import { button, select } from "anchorscope/core/controls.js";
+import { button, select, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count } from "anchorscope/core/format.js";
 
@@ -31,6 +31,16 @@ export function progressBar() {
  */
 export function headline(answer, ...more) {
   return h("div", { class: "headline" }, h("h1", {}, answer), h("p", {}, ...more));
+}
+
+/**
+ * The sentence that ends a headline, with a link to what to do next. A saved report leaves it out.
+ * @param {Parameters<typeof viewLink>[0]} changes
+ * @param {string} text
+ * @param {string} [before] The words that come before the link.
+ */
+export function nextStep(changes, text, before) {
+  return h("span", { class: "next-step" }, " ", before, viewLink(changes, {}, text), ".");
 }
 
 /**

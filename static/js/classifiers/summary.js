@@ -6,6 +6,7 @@ import { direction, points, share } from "anchorscope/classifiers/words.js";
 import { dataset } from "anchorscope/core/context.js";
 import { h } from "anchorscope/core/dom.js";
 import { compact, count, counted } from "anchorscope/core/format.js";
+import { toSuspects } from "anchorscope/findings/suspects.js";
 
 /** @import { Attributes, Child } from "anchorscope/core/dom.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
@@ -53,6 +54,7 @@ export function lead({ accuracy, interval, items, splits, wrong, unlabelled, ver
       `. The 95% interval is ${share(interval[0], 2)} to ${share(interval[1], 2)}.`,
       uncounted,
       names.baseline && ` It has no image in common with ${names.baseline}.`,
+      wrong > 0 && toSuspects(),
     );
   }
   const { before, change, fixed, broken } = versus;

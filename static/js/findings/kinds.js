@@ -219,7 +219,7 @@ export function imageLink(tile, object, filter, square = false) {
     },
     { "aria-label": `Open ${name}`, "data-key": `${tile.item} ${object}`, title: tile.title },
     tileCanvas(tile, square),
-    h("span", { class: "name" }, object === null ? tile.title : name),
+    h("span", { class: "name" }, object === null && !square ? tile.title : name),
   );
   const remember = () => {
     ownFilter = Object.fromEntries(Object.keys(filter).map((key) => [key, state.all(key)]));

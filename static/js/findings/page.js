@@ -5,6 +5,7 @@ import {
   currentPage,
   dataset,
   edits,
+  hasNoLabels,
   hasObjects,
   source,
   state,
@@ -64,7 +65,7 @@ export function mountFindings(root) {
       if (shown?.view !== key) {
         const [findings, suspects] = await Promise.all([
           source.call("GET", "findings/kinds", { params: view }),
-          hasRanked ? loadSuspects() : null,
+          hasRanked && !hasNoLabels ? loadSuspects() : null,
         ]);
         shown = { view: key, findings, suspects };
         showTally(findings);
@@ -158,14 +159,15 @@ function summary({ counts, kinds }, suspects, checking, progress) {
   const suspected = suspects ? suspectCount(suspects) : 0;
   if (suspected) parts.push(`${counted(suspected, "label")} to review`);
   if (!counts.error) {
-    parts.unshift(parts.length || !suspects?.judged ? "No errors" : "Nothing wrong was found");
+    const isClean = !parts.length && (hasNoLabels || suspects?.judged);
+    parts.unshift(isClean ? "Nothing wrong was found" : "No errors");
   }
   const answer = list.format(parts) + (checking.isDone && !checking.isRunning ? "" : " so far");
 
   const unseen = kinds.some(({ code }) => code === "images-not-found");
   const objects = hasObjects ? counted(dataset.objects, "object") : "the labels";
   const images = unseen ? "the images that were found" : counted(dataset.items, "image");
-  const status = checkStatus(checking, progress, `${objects} and ${images}`);
+  const status = checkStatus(checking, progress, hasNoLabels ? images : `${objects} and ${images}`);
   return headline(answer, h("span", { class: "row checking" }, status));
 }
 
@@ -184,7 +186,7 @@ function checkStatus(checking, progress, checked) {
   if (!checking.isDone) return [h("span", {}, "The checks are not finished."), starter("Continue")];
   return [
     h("span", {}, `Checked ${checked}.`),
-    !checking.hasRanked && starter("Look for wrong labels", true),
+    !checking.hasRanked && !hasNoLabels && starter("Look for wrong labels", true),
     !dataset.packed_shape && starter("Check images again"),
   ];
 }

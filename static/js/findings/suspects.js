@@ -1,7 +1,8 @@
 // The labels that are probably wrong, likeliest first. Each crop has its evidence under it.
 
 import { FILTER_KEYS } from "anchorscope/browse/filters.js";
-import { hasObjects, state } from "anchorscope/core/context.js";
+import { nextStep } from "anchorscope/charts/parts.js";
+import { hasObjects, shownRun, state } from "anchorscope/core/context.js";
 import { hint, viewLink } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
@@ -10,6 +11,7 @@ import { flagButton, imageLink, pager } from "anchorscope/findings/kinds.js";
 import { kindTitle } from "anchorscope/findings/names.js";
 import { decisionLinks, reviewingIssues } from "anchorscope/review/links.js";
 import { canReview } from "anchorscope/saved/store.js";
+import { changesFor } from "anchorscope/shell/pages.js";
 
 /** @import { SuspectsView, SuspectView } from "anchorscope/api.js" */
 /** @import { KindLink } from "anchorscope/findings/kinds.js" */
@@ -24,6 +26,12 @@ export function chosenIssue() {
   const kind = state.get("kind");
   if (kind === null || kind === ALL) return "any";
   return KINDS.includes(kind) ? kind : null;
+}
+
+/** The step from a model's errors to the labels that may be at fault. */
+export function toSuspects() {
+  const changes = () => ({ ...changesFor("findings"), kind: ALL, from: null });
+  return nextStep(changes, "wrong labels", "Some errors may be ");
 }
 
 /** @param {SuspectsView} view */
@@ -84,6 +92,13 @@ export function suspectSection(view) {
         "span",
         { class: "row ways" },
         decisionLinks(view.proposed, view.rejected),
+        !view.judged &&
+          !shownRun &&
+          viewLink(
+            () => changesFor("predictions"),
+            { class: "button primary" },
+            "Add a model’s predictions",
+          ),
         all > 0 &&
           viewLink(
             browsing,

@@ -77,7 +77,7 @@ export function listenForResults() {
  * The button that opens a results file. A read-only link has none.
  * @param {string} kind The button's class.
  */
-export function chooseButton(kind = "button") {
+export function chooseButton(kind = "button", text = "Open results…") {
   const input = fileInput();
   return (
     access.can_write &&
@@ -85,7 +85,7 @@ export function chooseButton(kind = "button") {
       "span",
       {},
       input,
-      button("Open results…", () => input.click(), { class: kind }),
+      button(text, () => input.click(), { class: kind }),
     )
   );
 }

@@ -19,7 +19,7 @@ import { chooseButton, fileMenu, listenForResults } from "anchorscope/prediction
 import { byFieldReport } from "anchorscope/predictions/groups.js";
 import { recallChart } from "anchorscope/predictions/recall.js";
 import { thresholds } from "anchorscope/predictions/sliders.js";
-import { figureTiles, lead, method, outcomeChart } from "anchorscope/predictions/summary.js";
+import { figureTiles, lead, outcomeChart } from "anchorscope/predictions/summary.js";
 import { waitForModel } from "anchorscope/shell/model.js";
 
 /** @import { Evaluation } from "anchorscope/api.js" */
@@ -102,7 +102,6 @@ function evaluationReport() {
     draw: (evaluation, redraw) =>
       !movesScore(evaluation) && [
         lead(evaluation),
-        method(evaluation),
         ...evaluation.findings.map(({ severity, message }) => problem(severity, message)),
         figureTiles(evaluation),
         !baselineRun && costChart([evaluation.error_costs], evaluation.iou),

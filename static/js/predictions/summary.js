@@ -8,6 +8,7 @@ import { button, hint } from "anchorscope/core/controls.js";
 import { h } from "anchorscope/core/dom.js";
 import { count, counted, percent } from "anchorscope/core/format.js";
 import { term } from "anchorscope/core/tooltips.js";
+import { toSuspects } from "anchorscope/findings/suspects.js";
 import { familyOf, MEANINGS, outcomeName } from "anchorscope/predictions/kinds.js";
 import { inWords, outcomeMark, scoreText } from "anchorscope/predictions/links.js";
 import { measureName, thresholdsInWords } from "anchorscope/predictions/sliders.js";
@@ -68,6 +69,7 @@ export function lead({ map, items, splits, score, iou, true_positives: hits, ...
     " and ",
     link("missed", rest.missed),
     ".",
+    rest.false_positives + rest.missed > 0 && toSuspects(),
   );
 }
 
@@ -87,21 +89,22 @@ function withoutMap(hits, wrong, missed) {
  * How the predictions were scored, and how their file was read.
  * @param {Evaluation} evaluation
  */
-export function method({ protocol, rules, beside, reading }) {
+function method({ protocol, rules, beside, reading }) {
   return h(
     "div",
     { class: "method" },
-    h("p", {}, h("b", {}, `${protocol} protocol. `), beside),
-    hint(`${rules} ${reading}`),
+    beside && h("p", {}, beside),
+    hint(h("b", {}, `${protocol} protocol. `), `${rules} ${reading}`),
   );
 }
 
 /**
- * The protocol's figures, each a link to the errors behind it.
+ * The protocol's figures, each a link to the errors behind it, and their method.
  * @param {Evaluation} evaluation
  */
-export function figureTiles({ map, figures }) {
-  if (map === null) return null;
+export function figureTiles(evaluation) {
+  const { map, figures } = evaluation;
+  if (map === null) return method(evaluation);
   const tiles = Object.entries(FIGURES).map(([key, [about, filter]]) => {
     if (!(key in figures)) return null;
     const [name, value] = [
@@ -114,7 +117,12 @@ export function figureTiles({ map, figures }) {
     return gridMark(filter, `${name}: ${value}. See the ${behind}`, {}, content);
   });
   const note = h("span", { class: "hint" }, "Over every score");
-  return chart("Average precision and recall", note, h("div", { class: "twelve" }, tiles));
+  return chart(
+    "Average precision and recall",
+    note,
+    h("div", { class: "twelve" }, tiles),
+    method(evaluation),
+  );
 }
 
 /**

@@ -131,15 +131,15 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
       action("Restore", deletion.what, () => undoDeletion(deletion)),
     ),
   );
+  const isEmpty = !views.length && !labels.length;
   const heading = h(
     "div",
     { class: "heading" },
-    h("h1", {}, `Saved for ${dataset.name}`),
+    h("h1", {}, `${isEmpty ? "No flags or views are saved" : "Saved"} for ${dataset.name}`),
     transfer(),
   );
   const offered =
     offers.length > 0 && group("Saved work that may belong here", null, offers.map(offerRow), "");
-  const isEmpty = !views.length && !labels.length;
   const allowed = canReview
     ? "flag and reply, and change only your own"
     : "read these, but not change them";
@@ -151,13 +151,13 @@ function drawListing({ views, labels, orphans, orphan_count: orphanCount, deleti
       "Views",
       null,
       views.map(viewRow),
-      "None yet. Share saves the view that you are looking at.",
+      "A view is a page with its filters. To save the one that you are looking at, press Share there.",
     ),
     group(
       "Flags",
       null,
       flagRows,
-      "None yet. Use Flag in the viewer or on a finding, or the flag above the grid for a whole filter.",
+      "A flag is your note on an image or an object. Use Flag in the viewer or on a finding, or the flag above the grid for a whole filter.",
     ),
   ];
   const below = [

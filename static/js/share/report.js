@@ -19,7 +19,7 @@ import { currentRecipeTitle, recipeEdits, recipeTables } from "anchorscope/recip
 
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 const NEEDS_THE_SERVER =
-  "button, a.button, .action, nav, .settings, .progress, details:has(> dl:empty), [hidden]";
+  "button, a.button, .action, .next-step, nav, .settings, .progress, details:has(> dl:empty), [hidden]";
 // The folders of an absolute path. A user's name may hold a space, and /m/… is a Freebase ID.
 const FOLDERS =
   /(?<![^\s"'“‘(=])(?!\/[mg]\/)(?:file:\/\/)?(?:[A-Za-z]:|~|\.\.)?[\\/]+(?:(?:home|Users)[\\/]+(?:[^\\/]{1,32}[\\/]+|[^\s\\/]+)|[^\s\\/]+[\\/]+)+/g;

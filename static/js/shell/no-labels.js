@@ -2,8 +2,9 @@
 
 import { currentPage, dataset, state } from "anchorscope/core/context.js";
 import { stateMessage, viewLink } from "anchorscope/core/controls.js";
-import { fill } from "anchorscope/core/dom.js";
+import { fill, h } from "anchorscope/core/dom.js";
 import { counted } from "anchorscope/core/format.js";
+import { chooseButton } from "anchorscope/predictions/files.js";
 import { waitForModel } from "anchorscope/shell/model.js";
 
 /** @param {string} text */
@@ -22,7 +23,8 @@ export function mountAnchorsWithoutLabels(root) {
 /** @param {HTMLElement} root */
 export function mountPredictionsWithoutLabels(root) {
   state.watch(["page"], () => {
-    if (currentPage() === "predictions" && !root.hasChildNodes()) fill(root, aboutPredictions());
+    if (currentPage() === "predictions" && !root.hasChildNodes())
+      fill(root, h("div", { class: "reports" }, h("div", {}, aboutPredictions())));
   });
 }
 
@@ -34,6 +36,10 @@ function aboutPredictions() {
   }
   if (hasModel) return waitForModel();
   const text =
-    "Drop an ONNX detector on this page, or start with --model best.onnx, to see what it finds here.\nThese images have no labels, so it cannot be scored.";
-  return stateMessage("See a model’s predictions", text);
+    "Drop an ONNX detector on this page to see what it finds. These images have no labels, so it cannot be scored.\nOr start anchorscope with --model best.onnx.";
+  return stateMessage(
+    "See a model’s predictions",
+    text,
+    chooseButton("button primary", "Open a model…"),
+  );
 }

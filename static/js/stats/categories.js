@@ -68,19 +68,17 @@ function countTable(shown, all, labelOf, withShares) {
  * @param {Balance} balance
  * @param {() => void} redraw
  */
-export function balanceChart({ categories: used, unused, ratio }, redraw) {
+export function balanceChart({ categories: used, unused }, redraw) {
   if (!used.length && !unused.length) return null;
   const [ordered, menu] = inChosenOrder("balance", ORDERS, used);
   const [shown, more] = abridged("balance", ordered, redraw);
   const summary = `${categoryCount(unused.length)} ${isFiltered() ? "not in this selection" : "unused"}`;
   fill(unusedList, h("summary", { "data-key": "unused" }, summary), hint(unused.join(", ")));
-  const spread =
-    ratio && ratio > 1 ? `The largest is ${times(ratio)} the smallest.` : "All are equal.";
   return chart(
     "Class balance",
     used.length > 1 && menu,
     used.length > 0 && countTable(shown, used, categoryLabel, true),
-    used.length > 1 && h("div", { class: "heading" }, hint(spread), more),
+    more,
     unused.length > 0 && unusedList,
   );
 }

@@ -45,7 +45,7 @@ export function pixelSentence(counts) {
   /** @param {ClassPixels} own */
   const named = ({ name, images }) => (images ? link(images, name, {}, name) : "the background");
   const share = ` covers ${percent(most.pixels, counts.total)}`;
-  const ratio = `, which is ${times(most.pixels / least.pixels)} as much as `;
+  const ratio = `, which is ${times(most.pixels / least.pixels)} as much as the rarest class, `;
   return ["By pixels, ", named(most), share, ratio, named(least), "."];
 }
 

@@ -8,14 +8,15 @@ import {
 } from "anchorscope/browse/filters.js";
 import { filterBar } from "anchorscope/charts/filter-bar.js";
 import { followedMark } from "anchorscope/charts/marks.js";
-import { headline } from "anchorscope/charts/parts.js";
+import { headline, nextStep } from "anchorscope/charts/parts.js";
 import { loadedReport } from "anchorscope/charts/report.js";
-import { currentPage, dataset, state } from "anchorscope/core/context.js";
+import { currentPage, dataset, hasNoLabels, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { percent, size } from "anchorscope/core/format.js";
+import { count, percent, size } from "anchorscope/core/format.js";
 import { ARROW_KEYS, shortcut } from "anchorscope/core/keys.js";
 import { RECIPE_KEYS, VERSUS_KEYS } from "anchorscope/core/state.js";
+import { changesFor } from "anchorscope/shell/pages.js";
 import {
   balanceChart,
   matrixChart,
@@ -128,7 +129,7 @@ const inlineLink = (mark, name, text = inWords(mark)) => link(mark, name, {}, te
 function lead({ images, objects, balance, splits, boxes, image_sizes: sizes, mask_pixels: masks }) {
   const whole = isFiltered() ? "Selected" : "All";
   const [{ width, height }] = sizes.commonest;
-  const empty = boxes?.per_image.bins[0];
+  const empty = hasNoLabels ? null : boxes?.per_image.bins[0];
   const small = boxes?.size_classes.small;
   const sentences = [
     isFiltered() && [`The filter selects ${percent(images.count, dataset.items)} of the images.`],
@@ -143,19 +144,24 @@ function lead({ images, objects, balance, splits, boxes, image_sizes: sizes, mas
       inlineLink(empty, "No objects"),
       ` ${empty.count > 1 ? "have" : "has"} no objects.`,
     ],
-    sizes.distinct === 1 && [`Every image is ${size(width, height)}.`],
+    sizes.distinct === 1
+      ? [`Every image is ${size(width, height)}.`]
+      : hasNoLabels && [
+          `The commonest of their ${count(sizes.distinct)} sizes is ${size(width, height)}.`,
+        ],
   ];
   const used = categoryCount(balance.categories.length);
   return headline(
-    objects
+    objects && !hasNoLabels
       ? [
           inlineLink(objects, whole),
           objects.count > 0 && ` of ${used}`,
           " in ",
           inlineLink(images, whole),
         ]
-      : [inlineLink(images, whole), ` in ${used}`],
+      : [inlineLink(images, whole), hasNoLabels ? ", with no labels" : ` in ${used}`],
     ...sentences.map((words) => (words ? [...words, " "] : null)),
+    nextStep(() => changesFor("findings"), "Check for faults"),
   );
 }
 
