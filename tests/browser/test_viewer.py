@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
@@ -154,3 +155,50 @@ def test_a_missing_image_keeps_its_annotations(show, coco):
     assert tuple(tab.image(200, 160, 3)[255, 345]) == tab.colour("cat")
     tab.press("Escape")
     assert (tab.row() == tab.colour("cat")).all(axis=2).sum() > 5000
+
+
+def test_a_large_photo_has_its_true_pixels_and_values(show, coco):
+    pixels = np.tile(np.random.default_rng(0).integers(0, 256, (50, 70, 3), np.uint8), (40, 40, 1))
+    Image.fromarray(pixels).save(coco.images / "a.png", compress_level=1)
+    coco.document["images"][0] |= {"width": 2800, "height": 2000}
+    tab = show(coco.open(), "item=1&layers=none&zoom=4&x=2560&y=1536")  # where four tiles meet
+    assert np.array_equal(tab.image(100, 80, 4)[::4, ::4], pixels[1496:1576, 2510:2610])
+    tab.point(2561.5, 1530.5)
+    red, green, blue = pixels[1530, 2561]
+    expect(tab.page.locator(".readout")).to_have_text(f"x 2561 y 1530 R {red} G {green} B {blue}")
+
+
+def test_a_large_photo_that_is_missing_stays_a_placeholder(show, coco):
+    (coco.images / "a.png").unlink()
+    coco.document["images"][0] |= {"width": 2800, "height": 2000}
+    tab = show(coco.open(), "item=1&layers=none&zoom=4&x=2560&y=1536")
+    tab.point(2561.5, 1530.5)
+    expect(tab.page.locator(".readout")).to_have_text("x 2561 y 1530")
+
+
+def test_a_crowd_is_drawn_where_it_is_and_listed_to_its_end(show, coco):
+    places = [(x, y) for y in range(0, 160, 8) for x in range(0, 200, 8)]
+    coco.document["annotations"] = [
+        rectangle(number, 1, 7, x, y, 4, 4) for number, (x, y) in enumerate(places, 1)
+    ]
+    tab = show(coco.open(), f"item=1&layers=masks&opacity=1&{CENTRED}")
+
+    def tinted():
+        return (tab.image(200, 160, 3)[1::3, 1::3] == tab.colour("dog")).all(axis=2)
+
+    filled = (np.arange(160)[:, None] % 8 < 4) & (np.arange(200) % 8 < 4)
+    assert np.array_equal(tinted(), filled)
+    x, y = tab.on_stage(102, 86)  # between objects
+    tab.page.mouse.move(x, y)
+    tab.page.mouse.down()
+    tab.page.mouse.move(x + 12, y)
+    tab.page.mouse.up()
+    tab.settle()
+    assert np.array_equal(tinted()[:, 4:], filled[:, :-4])
+
+    rows = tab.page.locator(".objects .object")
+    assert rows.count() < 100
+    tab.press("ArrowUp")
+    expect(rows.last).to_have_attribute("data-object", "500")
+    expect(rows.last).to_have_attribute("aria-pressed", "true")
+    expect(rows.last).to_be_in_viewport()

@@ -54,6 +54,14 @@ export function rasterCanvas(width, height, paint) {
 }
 
 /**
+ * The nearest edge between the screen's own pixels.
+ * @param {number} place CSS pixels.
+ */
+export function onDevicePixel(place) {
+  return Math.round(place * devicePixelRatio) / devicePixelRatio;
+}
+
+/**
  * Whether to smooth an image at a magnification. CIFAR and MNIST always show their pixels.
  * @param {number} magnification
  */

@@ -1,14 +1,19 @@
 // COCO's compressed RLE as a path along pixel edges, which is exact at every zoom.
 
 /** @import { Mask } from "anchorscope/api.js" */
+/** @import { Point } from "anchorscope/draw/rect.js" */
 
-/** @type {WeakMap<Mask, {edges: number[], paths: Map<number, Path2D>}>} */
+/** @type {WeakMap<Mask, {edges: number[], bounds: ReturnType<typeof boundsOf>, paths: Map<number, Path2D>}>} */
 const decoded = new WeakMap();
 
 /** @param {Mask} mask */
 function decode(mask) {
-  const known = decoded.get(mask) ?? { edges: runEdges(mask.counts), paths: new Map() };
-  decoded.set(mask, known);
+  let known = decoded.get(mask);
+  if (!known) {
+    const edges = runEdges(mask.counts);
+    known = { edges, bounds: boundsOf(edges, mask.height), paths: new Map() };
+    decoded.set(mask, known);
+  }
   return known;
 }
 
@@ -50,6 +55,33 @@ export function maskContains(mask, x, y) {
   if (x < 0 || y < 0 || x >= mask.width || y >= mask.height) return false;
   const position = Math.floor(x) * mask.height + Math.floor(y);
   return decode(mask).edges.findIndex((edge) => edge > position) % 2 === 1;
+}
+
+/**
+ * Whether the box around a mask meets a part of the image.
+ * @param {Mask} mask
+ * @param {Point} from That part's top left corner.
+ * @param {Point} to Its bottom right corner.
+ */
+export function maskReaches(mask, from, to) {
+  const { left, top, right, bottom } = decode(mask).bounds;
+  return left < to.x && right > from.x && top < to.y && bottom > from.y;
+}
+
+/**
+ * @param {number[]} edges
+ * @param {number} height
+ */
+function boundsOf(edges, height) {
+  let [top, bottom] = [height, 0];
+  for (let k = 0; k < edges.length; k += 2) {
+    const start = edges[k] % height;
+    const end = start + edges[k + 1] - edges[k];
+    top = Math.min(top, end > height ? 0 : start); // the run may go on in the next column
+    bottom = Math.max(bottom, end);
+  }
+  const [first, last] = [edges[0] ?? 0, edges.at(-1) ?? 0];
+  return { left: Math.floor(first / height), top, right: Math.ceil(last / height), bottom };
 }
 
 /**

@@ -145,8 +145,9 @@ export function drawPoses(ctx, shapes, { layers, line, posed, emphasis }) {
  * @param {T[]} shapes
  * @param {Point} point Image pixels.
  * @param {number} slack Image pixels by which a tiny box may be missed.
+ * @param {(shape: T) => boolean} isPickable It is asked only of those at the point.
  */
-export function pickShape(shapes, { x, y }, slack) {
+export function pickShape(shapes, { x, y }, slack, isPickable = () => true) {
   const near = shapes
     .filter(({ box, corners }) => {
       if (!box) return false;
@@ -156,6 +157,7 @@ export function pickShape(shapes, { x, y }, slack) {
       const reachY = Math.abs(h) / 2 + slack;
       return Math.abs(x - left - w / 2) <= reachX && Math.abs(y - top - h / 2) <= reachY;
     })
+    .filter(isPickable)
     .sort((a, b) => boxArea(a) - boxArea(b));
   // A box this small is picked whole, since its mask would be too hard to hit.
   const tiny = (8 * slack) ** 2;

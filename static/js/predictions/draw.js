@@ -6,7 +6,7 @@ import { tagOf } from "anchorscope/draw/labels.js";
 import { maskPath } from "anchorscope/draw/mask.js";
 import { cornersOf, rectOf } from "anchorscope/draw/rect.js";
 import { boxPath } from "anchorscope/draw/shapes.js";
-import { changeOf, familyOf } from "anchorscope/predictions/kinds.js";
+import { changeOf, familyOf, misses } from "anchorscope/predictions/kinds.js";
 import {
   colourOnImage,
   outcomeColour,
@@ -26,6 +26,7 @@ import {
  * @property {number} [step] See `maskPath`.
  * @property {number} opacity
  * @property {(thing: Shape | Prediction) => Weight} emphasis
+ * @property {(thing: Shape | Prediction) => boolean} [shows] The others are left out.
  */
 
 /** @type {Record<string, number[]>} In line widths. */
@@ -40,18 +41,19 @@ const HALO = "rgb(12 14 18 / 0.55)";
  * @param {Predicted} predicted
  * @param {Style} style
  */
-export function drawPredicted(ctx, shapes, { predictions, missed, baseline }, style) {
-  const lost = new Set(missed);
+export function drawPredicted(ctx, shapes, predicted, style) {
+  const { predictions, baseline } = predicted;
   /** @type {[Shape | Prediction, string][]} */
   const things = shapes
     .filter((shape) => style.layers.has("boxes") || style.emphasis(shape) === "strong")
-    .map((shape) => [shape, lost.has(shape.id) ? "missed" : "truth"]);
+    .map((shape) => [shape, misses(predicted, shape.id) ? "missed" : "truth"]);
   for (const each of (style.layers.has("baseline") && baseline?.predictions) || []) {
     things.push([each, "baseline"]);
   }
   for (const each of predictions.toReversed()) things.push([each, familyOf(each.outcome)]);
+  const shown = things.filter(([thing]) => style.shows?.(thing) ?? true);
   for (const weight of /** @type {Weight[]} */ (["faint", "normal", "strong"])) {
-    for (const [thing, outcome] of things) {
+    for (const [thing, outcome] of shown) {
       if (style.emphasis(thing) === weight) drawOne(ctx, thing, outcome, weight, style);
     }
   }
@@ -125,7 +127,7 @@ export function outcomeTag(thing, predicted, weight) {
     };
   }
   const { text } = tagOf(thing);
-  if (predicted.missed.includes(thing.id)) {
+  if (misses(predicted, thing.id)) {
     return {
       text: `${text} · ${changeOf(predicted, thing.id) ?? "missed"}`,
       colour: outcomeColour("missed"),

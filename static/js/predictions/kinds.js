@@ -49,7 +49,22 @@ export function familyOf(outcome) {
  * @param {Predicted} predicted
  * @param {string | null} id
  */
-export function changeOf({ missed, baseline }, id) {
-  if (!baseline || id === null || missed.includes(id) === baseline.missed.includes(id)) return null;
-  return missed.includes(id) ? "broken" : "fixed";
+export function changeOf(predicted, id) {
+  const { baseline } = predicted;
+  if (!baseline || id === null || misses(predicted, id) === misses(baseline, id)) return null;
+  return misses(predicted, id) ? "broken" : "fixed";
+}
+
+/** @type {WeakMap<Predicted, Set<string>>} */
+const missedBy = new WeakMap();
+
+/**
+ * Whether no prediction finds an object.
+ * @param {Predicted} predicted
+ * @param {string} id
+ */
+export function misses(predicted, id) {
+  const missed = missedBy.get(predicted) ?? new Set(predicted.missed);
+  missedBy.set(predicted, missed);
+  return missed.has(id);
 }

@@ -2,9 +2,10 @@
 
 import { baselineRun, dataset, hasNoLabels, hasServer, state } from "anchorscope/core/context.js";
 import { button, hint, section } from "anchorscope/core/controls.js";
-import { fill, h, scrollWithin } from "anchorscope/core/dom.js";
+import { fill, h } from "anchorscope/core/dom.js";
 import { capitalised, count, counted, iou } from "anchorscope/core/format.js";
 import { arrowsWithin } from "anchorscope/core/keys.js";
+import { LongList } from "anchorscope/core/long-list.js";
 import { changeOf, familyOf, outcomeName } from "anchorscope/predictions/kinds.js";
 import { outcomeInWords, outcomeKey, predictionName } from "anchorscope/predictions/outcomes.js";
 import {
@@ -79,18 +80,18 @@ export function predictionList(viewing) {
     }
     const { predicted } = item;
     const { predictions, missed, under_score: under, left_out: leftOut } = predicted;
-    const list = h(
-      "ul",
-      { class: "object-list", "aria-label": "Predictions" },
-      predictions.map((each) => row(viewing, predicted, each)),
+    const scrolled = element.querySelector("ul")?.scrollTop ?? 0;
+    const list = h("ul", { class: "object-list", "aria-label": "Predictions" });
+    const long = new LongList(list, (/** @type {Prediction} */ each) =>
+      row(viewing, predicted, each),
     );
+    long.show(predictions, scrolled);
     arrowsWithin(list, "button");
     const rest = [
       missed.length > 0 && `${counted(missed.length, "object")} missed`,
       under > 0 && `${count(under)} under the score`,
       leftOut > 0 && `${count(leftOut)} more not shown`,
     ];
-    const scrolled = element.querySelector("ul")?.scrollTop ?? 0;
     const aside = h("span", { class: "hint" }, rest.filter(Boolean).join(" · "));
     const said = chosen ? aboutPrediction(viewing, chosen) : aboutObject(viewing);
     fill(
@@ -99,8 +100,7 @@ export function predictionList(viewing) {
       baselineRun && baselineList(viewing, predicted, baselineRun.name),
     );
     list.scrollTop = scrolled;
-    const pressed = list.querySelector("[aria-pressed=true]");
-    if (pressed) scrollWithin(list, pressed);
+    long.reveal(chosen);
   });
   return element;
 }
@@ -120,7 +120,8 @@ function baselineList(viewing, predicted, name) {
     (kind) => `${count(changes.filter((each) => each === kind).length)} ${kind}`,
   );
   const listed = baseline.predictions.filter((each) => !chosen || each.object_id === chosen.id);
-  const rows = listed.map((each) => {
+  /** @param {Prediction} each */
+  const baselineRow = (each) => {
     const content = [
       outcomeKey("baseline"),
       h("span", { class: "name" }, predictionName(each)),
@@ -131,9 +132,10 @@ function baselineList(viewing, predicted, name) {
     const [show, hide] = [() => viewing.hover(each), () => viewing.hover(null)];
     const events = { onpointerenter: show, onfocus: show, onpointerleave: hide, onblur: hide };
     const look = { class: "object", "data-key": `baseline ${each.id}` };
-    return h("li", {}, button(content, choose, { ...look, ...events }));
-  });
-  const list = h("ul", { class: "object-list", "aria-label": "The baseline’s predictions" }, rows);
+    return button(content, choose, { ...look, ...events });
+  };
+  const list = h("ul", { class: "object-list", "aria-label": "The baseline’s predictions" });
+  new LongList(list, baselineRow).show(listed);
   arrowsWithin(list, "button");
   const change = chosen && changeOf(predicted, chosen.id);
   const missedIt = chosen && baseline.missed.includes(chosen.id);
@@ -145,7 +147,7 @@ function baselineList(viewing, predicted, name) {
     missedIt || foundIt
       ? h("p", { class: "said" }, change && h("b", {}, `${capitalised(change)}. `), said)
       : hint(name),
-    rows.length > 0 && list,
+    listed.length > 0 && list,
   );
 }
 

@@ -114,7 +114,7 @@ export function statusBar(viewing, stage, tool) {
     if (!pointer || !item || !image) return fill(readout);
     // Only an image of its declared size has one true value at each point.
     const exact =
-      image.width === item.width && image.height === item.height && !item.image_problems.length;
+      stage.pixels?.covers({ w: item.width, h: item.height }) && !item.image_problems.length;
     const values = exact ? (stage.pixels?.at(pointer) ?? []) : [];
     /** @type {(name: string, value: number) => HTMLElement} */
     const entry = (name, value) => h("span", {}, `${name} `, h("b", {}, Math.floor(value)), " ");

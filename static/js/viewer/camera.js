@@ -2,6 +2,7 @@
 
 import { state } from "anchorscope/core/context.js";
 import { clamp } from "anchorscope/core/numbers.js";
+import { onDevicePixel } from "anchorscope/draw/canvas.js";
 import { union } from "anchorscope/draw/rect.js";
 
 /** @import { Point, Rect } from "anchorscope/draw/rect.js" */
@@ -47,13 +48,16 @@ export class Camera {
       x: state.number("x", -MAX_CENTRE, MAX_CENTRE) ?? x + w / 2,
       y: state.number("y", -MAX_CENTRE, MAX_CENTRE) ?? y + h / 2,
     };
-    const snap = (/** @type {number} */ value) =>
-      Math.round(value * devicePixelRatio) / devicePixelRatio;
     /** Where the image's top-left corner is on screen. */
     this.origin = {
-      x: snap(screen.w / 2 - this.centre.x * this.zoom),
-      y: snap(screen.h / 2 - this.centre.y * this.zoom),
+      x: onDevicePixel(screen.w / 2 - this.centre.x * this.zoom),
+      y: onDevicePixel(screen.h / 2 - this.centre.y * this.zoom),
     };
+  }
+
+  /** @param {Camera} other */
+  equals({ zoom, origin }) {
+    return zoom === this.zoom && origin.x === this.origin.x && origin.y === this.origin.y;
   }
 
   /** @param {Point} point On screen. */

@@ -2,9 +2,10 @@
 
 import { dataset, hasObjects, hasServer, state } from "anchorscope/core/context.js";
 import { context2d, h } from "anchorscope/core/dom.js";
+import { onDevicePixel, smoothsAt } from "anchorscope/draw/canvas.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
 
-/** @import { Point } from "anchorscope/draw/rect.js" */
+/** @import { Point, Rect } from "anchorscope/draw/rect.js" */
 /** @import { Camera } from "anchorscope/viewer/camera.js" */
 
 export const CHANNELS = ["red", "green", "blue"];
@@ -12,8 +13,8 @@ export const ALL_CHANNELS = -1;
 export const isGrey = dataset.packed_shape?.length === 2;
 const NUMBERS_FROM_ZOOM = 22;
 // Past these, a photo comes as a JPEG, whose values are not the file's. They repeat
-// `app/render/thumbnails.py` and `app/exports/offline/contents.py`.
-const SERVED_EXACT_PIXELS = 4_000_000;
+// `app/storage/large_images.py` and `app/exports/offline/contents.py`.
+export const SERVED_EXACT_PIXELS = 4_000_000;
 const OFFLINE_EXACT_SIDE = 96;
 
 /** The index in `CHANNELS` of the one that the URL asks for, or `ALL_CHANNELS`. */
@@ -82,6 +83,33 @@ export class Pixels {
   }
 
   /**
+   * Draw the image, or one of its channels.
+   * @param {CanvasRenderingContext2D} ctx In CSS pixels.
+   * @param {Camera} camera
+   * @param {Rect} rect Where it lies, in image pixels.
+   * @param {number} channel
+   */
+  draw(ctx, camera, rect, channel) {
+    const image = this.image(channel);
+    const { x, y, w, h } = camera.toScreen(rect);
+    // Edges lie on the screen's own pixels, so that tiles meet without a seam.
+    const [left, top, right, bottom] = [x, y, x + w, y + h].map(onDevicePixel);
+    ctx.imageSmoothingEnabled = smoothsAt(w / image.width);
+    ctx.drawImage(image, left, top, right - left, bottom - top);
+  }
+
+  /**
+   * Whether `at` gives the source's own value at each of an image's pixels.
+   * @param {{w: number, h: number}} size As the image's record declares it.
+   */
+  covers({ w, h }) {
+    return this.exact && this.#bitmap.width === w && this.#bitmap.height === h;
+  }
+
+  /** Stop loading. */
+  close() {}
+
+  /**
    * The same image, small enough for its channels to be made at once.
    * @param {number} side
    * @returns {Pixels}
@@ -106,9 +134,12 @@ export class Pixels {
    */
   drawNumbers(ctx, camera) {
     const channel = isGrey ? 0 : chosenChannel();
-    const { width, height } = this.#bitmap;
-    const whole = width === camera.bounds.w && height === camera.bounds.h;
-    if (channel === ALL_CHANNELS || camera.zoom < NUMBERS_FROM_ZOOM || !whole || !this.exact) {
+    const { w: width, h: height } = camera.bounds;
+    if (
+      channel === ALL_CHANNELS ||
+      camera.zoom < NUMBERS_FROM_ZOOM ||
+      !this.covers(camera.bounds)
+    ) {
       return;
     }
     const from = camera.toImage({ x: 0, y: 0 });
@@ -120,6 +151,7 @@ export class Pixels {
     for (let y = Math.max(0, Math.floor(from.y)); y < Math.min(height, to.y); y++) {
       for (let x = Math.max(0, Math.floor(from.x)); x < Math.min(width, to.x); x++) {
         const value = this.at({ x, y })[channel];
+        if (value === undefined) continue;
         const centre = camera.pointToScreen({ x: x + 0.5, y: y + 0.5 });
         ctx.fillStyle =
           value > 127 ? "rgb(0 0 0 / 0.75)" : `rgb(255 255 255 / ${value ? 0.8 : 0.2})`;

@@ -9,8 +9,9 @@ import { sampleOf, wantsSample } from "anchorscope/lab/sample.js";
 import { trialDrag, trialPartAt } from "anchorscope/lab/trial.js";
 import { CAMERA_KEYS, Camera } from "anchorscope/viewer/camera.js";
 import { listenForGestures } from "anchorscope/viewer/gestures.js";
-import { Pixels } from "anchorscope/viewer/pixels.js";
-import { paintStage } from "anchorscope/viewer/stage-painter.js";
+import { ALL_CHANNELS, Pixels } from "anchorscope/viewer/pixels.js";
+import { StagePainter } from "anchorscope/viewer/stage-painter.js";
+import { hasTiles, TiledPixels } from "anchorscope/viewer/tiles.js";
 import { FITTED } from "anchorscope/viewer/url-keys.js";
 
 /** @import { ItemView, Prediction, Shape } from "anchorscope/api.js" */
@@ -39,6 +40,7 @@ export class Stage {
   /** Called after each frame that the stage draws. */
   ondraw = () => {};
   redraw = oncePerFrame(() => this.#draw());
+  #painter = new StagePainter(this.redraw);
   #viewing;
   /** @type {Rect[]} */
   #outside = [];
@@ -53,7 +55,7 @@ export class Stage {
   constructor(viewing) {
     this.#viewing = viewing;
     viewing.on(["item"], () => {
-      this.pixels = viewing.image && new Pixels(viewing.image);
+      if (!viewing.image || viewing.image !== this.pixels?.image(ALL_CHANNELS)) this.#takeImage();
       this.#outside = viewing.item && !viewing.sample ? boxesOutside(viewing.item) : [];
     });
     viewing.on(["item", "chosen", "anchors", "hovered", "suppressed"], this.redraw);
@@ -98,6 +100,20 @@ export class Stage {
   zoomTo(shape) {
     if (shape?.box) this.camera.frame(rectOf(shape.box));
     else state.adjust(FITTED);
+  }
+
+  #takeImage() {
+    const viewing = this.#viewing;
+    const { image, item, sample } = viewing;
+    const show = () => {
+      this.redraw();
+      viewing.point(viewing.pointer); // its values may have come
+    };
+    this.pixels?.close();
+    this.pixels =
+      image && item && !sample && hasTiles(item)
+        ? new TiledPixels(image, item, (load) => viewing.track(load).then(show, () => {}))
+        : image && new Pixels(image);
   }
 
   /** Coming from a crop of a tiny object, zoom to it. */
@@ -155,14 +171,14 @@ export class Stage {
     const { drawnShapes: shapes, predictions } = this.#viewing;
     const shown = state.layers.has("predictions") ? predictions : [];
     // An object that was found is picked through the prediction that found it.
-    const found = new Set(
-      shown.filter(({ outcome }) => outcome === "true-positive").map(({ object_id }) => object_id),
-    );
-    return pickShape(
-      [...shown, ...shapes.filter(({ id }) => !found.has(id))],
-      camera.toImage(point),
-      PICK_SLACK / camera.zoom,
-    );
+    /** @param {Shape | Prediction} thing */
+    const isPickable = (thing) =>
+      "score" in thing ||
+      !shown.some(
+        ({ outcome, object_id }) => object_id === thing.id && outcome === "true-positive",
+      );
+    const slack = PICK_SLACK / camera.zoom;
+    return pickShape([...shown, ...shapes], camera.toImage(point), slack, isPickable);
   }
 
   #draw() {
@@ -177,7 +193,7 @@ export class Stage {
     ctx.reset();
     ctx.scale(devicePixelRatio, devicePixelRatio);
     if (!pixels || !width) return;
-    paintStage(ctx, camera, this.#viewing, pixels);
+    this.#painter.paint(ctx, camera, this.#viewing, pixels);
     this.tool?.draw(ctx);
     this.ondraw();
   }

@@ -30,6 +30,13 @@ const ANCHOR_KEYS = [...RECIPE_KEYS, "level", "shape", "sample", "trial", "heat"
 /** What tells the picture that the URL names from any other: a sample, or else an image. */
 const pictureKey = () => String(sampleView() ?? state.pick(["item"]));
 
+/**
+ * @template {{id: string}} T
+ * @param {T[]} things
+ * @param {string | null} id
+ */
+const withId = (things, id) => (id !== null && things.find((thing) => thing.id === id)) || null;
+
 /** @param {URLSearchParams} view */
 function anchorsOf(view) {
   return source.assignment(view).then(
@@ -129,7 +136,8 @@ export class Viewing {
 
   /** The object that the URL names. A sample may have several boxes of it. */
   get chosen() {
-    const own = this.item?.shapes.filter((shape) => shape.id === state.get("object")) ?? [];
+    const id = state.get("object");
+    const own = (id !== null && this.item?.shapes.filter((shape) => shape.id === id)) || [];
     const name = state.get("training_sample");
     return own.find((shape) => this.boxOf(shape)?.sample === name) ?? own[0] ?? null;
   }
@@ -171,12 +179,12 @@ export class Viewing {
 
   /** The prediction that the URL names. */
   get prediction() {
-    return this.predictions.find(({ id }) => id === state.get("prediction")) ?? null;
+    return withId(this.predictions, state.get("prediction"));
   }
 
   /** A second object to compare with the chosen one. */
   get other() {
-    return this.item?.shapes.find((shape) => shape.id === state.get("other")) ?? null;
+    return withId(this.item?.shapes ?? [], state.get("other"));
   }
 
   /** The index in the assignment of the chosen object, or else of the trial box, which is last. */
@@ -197,7 +205,7 @@ export class Viewing {
    * @param {Prediction} prediction
    */
   suppressorOf({ id }) {
-    return this.predictions.find((other) => other.id === this.suppressed[id]?.by);
+    return withId(this.predictions, this.suppressed[id]?.by ?? null);
   }
 
   /**
