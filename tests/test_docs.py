@@ -202,7 +202,7 @@ def test_the_comparison_has_the_demos_figures():
     change, text = anchorscope.compare_runs(data).map, text_of("predictions.md")
     assert f"an mAP of {change.after * 100:.1f}" in text
     assert f"from {change.before * 100:.1f} to {change.after * 100:.1f}" in text
-    assert ("within noise" in text) != change.beyond_noise
+    assert ("is beyond noise" in text) == change.beyond_noise
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
