@@ -1,5 +1,6 @@
 """Numbers and lists in sentences."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import SupportsFloat
@@ -30,6 +31,11 @@ def percent(part: int, whole: int) -> str:
         return "100%" if part else "0%"
     text = f"{part / whole:.1%}"
     return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text)
+
+
+def times(ratio: float) -> str:
+    """Write a ratio as `2.3×`. A half rounds up, as it does on the page."""
+    return f"{math.nextafter(ratio, math.inf) if ratio % 0.5 == 0.25 else ratio:.1f}×"
 
 
 def range_in_words(text: str) -> str:

@@ -7,7 +7,6 @@ It runs on one thread, and is credited with as many workers as there are cores.
     python -m benchmarks.simulation DATASET
 """
 
-import subprocess
 import sys
 import tempfile
 import time
@@ -22,16 +21,15 @@ from anchorscope.core.selection import select
 from anchorscope.storage.cores import CORES
 from anchorscope.storage.memory import MemoryCache
 
+from .processes import measure
 from .targets import at_least, at_most
 from .yolo_peer import UltralyticsTraining
 
 PRESET = "ultralytics-yolo11"
 ROUNDS, PEER_IMAGES, MANY_EPOCHS = 5, 320, 20
-# `ru_maxrss` would start from this process's own peak, which torch has made the larger.
-_PEAK = f"""
-import re, sys, anchorscope
-anchorscope.simulate(anchorscope.open(sys.argv[1]), "{PRESET}", epochs=int(sys.argv[2]))
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+_SIMULATE = f"""
+import anchorscope
+objects = len(anchorscope.simulate(anchorscope.open(sys.argv[1]), "{PRESET}", epochs={{}}))
 """
 
 
@@ -61,10 +59,8 @@ def main(path: Path) -> bool:
     print(f"Ultralytics loads an image in {1000 * loading:.1f} ms,", end=" ")
     print(f"and assigns it in {1000 * assigning:.1f} ms: {theirs:,.0f} s on {CORES} cores.")
 
-    few, many = (
-        int(subprocess.check_output([sys.executable, "-c", _PEAK, path, str(epochs)])) / 1024
-        for epochs in (2, MANY_EPOCHS)
-    )
+    with tempfile.TemporaryDirectory() as home:  # the first run writes the index
+        _, few, many = (measure(_SIMULATE.format(n), path, home)[1] for n in (1, 2, MANY_EPOCHS))
     print(f"The peak is {few:,.0f} MiB for 2 epochs, and {many:,.0f} MiB for {MANY_EPOCHS}.")
     return all(
         [

@@ -2,6 +2,7 @@
 
 import operator
 import warnings
+from typing import Any
 
 import pyarrow as pa
 
@@ -15,7 +16,24 @@ from ..anchors.outputs import ModelOutputs
 from ..anchors.result import AssignmentResult, Explanation, assign_item
 from ..anchors.simulation.fields import simulation_table
 from ..anchors.simulation.results import Schedule
+from ..errors import DatasetError, QueryError
 from .datasets import Dataset, Sizes, recipe_of, under
+
+
+def opened(data: object) -> Dataset:
+    """Refuse what is not a dataset, such as its path."""
+    if not isinstance(data, Dataset):
+        raise DatasetError(
+            f"data is of type {type(data).__name__}. Give the result of anchorscope.open(path)."
+        )
+    return data
+
+
+def integer(value: Any, name: str) -> int:
+    """Refuse what is not a whole number. `name` names the argument."""
+    if not hasattr(value, "__index__"):
+        raise QueryError(f"{name} is {value!r}. Give a whole number.")
+    return operator.index(value)
 
 
 def assign(
@@ -36,7 +54,7 @@ def assign(
     Returns:
         Every anchor's box and label before sampling, and the (anchor, object) pairs.
     """
-    index, item = data.index, data.index.item_row(item_id)
+    index, item = opened(data).index, data.index.item_row(item_id)
     if outputs is None:
         return assign_in(data.workspace, item, recipe_of(data, recipe))
     checked = ModelOutputs.checked(outputs, len(index.category_names))
@@ -54,7 +72,7 @@ def explain(data: Dataset, object_id: str | int, recipe: object = None) -> Expla
     Returns:
         The verdict and its cause, in fields and as `text`. Each of its `fixes` was tried.
     """
-    item = int(data.index.object_items[data.index.object_row(object_id)])
+    item = int(opened(data).index.object_items[data.index.object_row(object_id)])
     return assign_in(data.workspace, item, recipe_of(data, recipe)).explain(object_id)
 
 
@@ -74,7 +92,7 @@ def audit(data: Dataset, recipe: object = None, *, by: str | None = None) -> pa.
         dropped one, and under a rule that does not go by IoU. With a model there is
         `target_score` too.
     """
-    return audit_table(under(data, recipe), [by] if by else [])
+    return audit_table(under(opened(data), recipe), [by] if by else [])
 
 
 def simulate(
@@ -105,8 +123,8 @@ def simulate(
         those that it was then matched. `positives` is its mean number of them when seen, or null.
         The other columns are the fields that say why it was lost.
     """
-    selection = under(data, recipe)
-    settings = Schedule(operator.index(epochs), operator.index(seed), bool(outputs)).settings
+    selection = under(opened(data), recipe)
+    settings = Schedule(integer(epochs, "epochs"), integer(seed, "seed"), bool(outputs)).settings
     if names := Recipes.of(selection.workspace).recipe.augmentation.not_modelled:
         warnings.warn(f"These transforms are not modelled: {', '.join(names)}.", stacklevel=2)
     selection = selection.with_settings(settings)
@@ -124,7 +142,7 @@ def compare(data: Dataset, recipe: object, versus: object) -> Comparison:
         `gained`, the objects that only `recipe` matches; `lost`, those that only `versus` does;
         the figures of both; the `moves` between verdicts; and the changes in `categories`.
     """
-    return comparison(under(data, recipe, versus))
+    return comparison(under(opened(data), recipe, versus))
 
 
 def sweep(data: Dataset, recipe: object, sizes: Sizes) -> SweepView:
@@ -139,7 +157,7 @@ def sweep(data: Dataset, recipe: object, sizes: Sizes) -> SweepView:
         The verdicts at each of `sizes`; `varies`, the objects whose verdict depends on the size;
         and `always_matched`.
     """
-    return sweep_view(under(data, recipe, sweep=sizes))
+    return sweep_view(under(opened(data), recipe, sweep=sizes))
 
 
 def fit(
@@ -162,7 +180,6 @@ def fit(
     Returns:
         A report. Its `recipe` is the fitted one if that is better, and otherwise the given one.
     """
-    most = None if max_shapes is None else operator.index(max_shapes)
-    return fit_anchors(
-        data.selection, recipe_of(data, recipe), operator.index(seed), most, augmented=augmented
-    )
+    most = None if max_shapes is None else integer(max_shapes, "max_shapes")
+    selection, seed = opened(data).selection, integer(seed, "seed")
+    return fit_anchors(selection, recipe_of(data, recipe), seed, most, augmented=augmented)

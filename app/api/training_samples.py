@@ -1,6 +1,5 @@
 """The training samples that one object is put into."""
 
-import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +15,7 @@ from ..anchors.simulation.sample import Sample
 from ..models.joining import with_outputs
 from ..render.training_sample import render_sample
 from ..workspace import Workspace
+from .anchors import integer, opened
 from .datasets import Dataset, recipe_of
 
 
@@ -83,7 +83,7 @@ def training_samples(
         epochs: How many epochs to simulate, from the start of the recipe's run.
         seed: Decides the random draws, as it does for `simulate`.
     """
-    workspace, row = data.workspace, data.index.object_row(object_id)
-    schedule = Schedule(operator.index(epochs), operator.index(seed))
+    workspace, row = opened(data).workspace, data.index.object_row(object_id)
+    schedule = Schedule(integer(epochs, "epochs"), integer(seed, "seed"))
     run = run_of(workspace, recipe_of(data, recipe), schedule)
     return (TrainingSample(workspace, each) for each in samples_with(data.index, run, row))

@@ -20,7 +20,7 @@ from ..anchors.simulation.results import LOSS_MEANINGS, TRAINING_MEANINGS, Sched
 from ..anchors.simulation.training_set import TILE_MEANINGS
 from ..anchors.verdicts import result_meaning, result_name
 from ..exports.tables import check_table_target, write_results
-from ..words import counted, percent, range_in_words
+from ..words import counted, percent, range_in_words, times
 from .opening import DatasetOptions, inputs_of, with_dataset_options
 from .options import AsJson, By
 from .recipe import recipe_title
@@ -161,8 +161,8 @@ def _say_options(table: DecisionTable) -> None:
             row.title,
             *(f"{count:,}" for count in (row.gained, row.lost)),
             *(f"{share:.1%}" for share in (row.under_4_px, row.under_8_px)),
-            f"{row.costs.pixels / max(1, present.pixels):.1f}×",
-            f"{row.costs.anchors / max(1, present.anchors):.1f}×",
+            times(row.costs.pixels / max(1, present.pixels)),
+            times(row.costs.anchors / max(1, present.anchors)),
         ]
         for row in table.rows
     ]

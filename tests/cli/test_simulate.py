@@ -73,7 +73,7 @@ def test_the_decision_table(simulate):
     out = simulate("--options")[1]
     assert "mAP" in out
     # 1.5 px is 2.25 px at 960, so the larger inputs gain no more than the cheapest one.
-    assert "“imgsz 960” gains 1 object for 2.2× the pixels." in out
+    assert "“imgsz 960” gains 1 object for 2.3× the pixels." in out
     assert "--set resize.short=960 --set resize.long=960" in out
     assert max(len(line) for line in out.splitlines() if line.startswith("Option")) <= 80
 

@@ -10,7 +10,7 @@ import numpy as np
 from ...core.selection import Selection
 from ...errors import DatasetError, RecipeError
 from ...progress import Progress, no_progress, part_of
-from ...words import counted
+from ...words import counted, times
 from ..audit.analysis import Recipes, for_simulation
 from ..fit.view import cached_fit
 from ..frameworks import Snippet, export_snippet
@@ -157,10 +157,10 @@ def _advice(rows: list[Decision], is_estimate: bool, anchor_noun: str = "anchors
         return (anchors, anchor_noun) if anchors > _FREE * pixels else (pixels, "pixels")
 
     def sentence(row: Decision) -> str:
-        times, what = cost(row)
+        ratio, what = cost(row)
         text = f"“{row.title}” gains {about}{counted(rounded(row.gained), 'object')}"
         text += f" and loses {rounded(row.lost):,}" if row.lost else ""
-        text += f" for {times:.1f}× the {what}" if times > _FREE else " at no extra cost"
+        text += f" for {times(ratio)} the {what}" if ratio > _FREE else " at no extra cost"
         before, after = (own.training["never-seen"] for own in (present, row))
         if after - before > 2 * math.sqrt(before + after):  # more than chance would give
             text += f", but {about}{rounded(after - before):,} more are never seen"
