@@ -20,7 +20,7 @@ from anchorscope.storage.memory import MemoryCache
 from .peer import Torchvision
 
 BASE = "torchvision-faster-rcnn"
-SPEED_TARGET, SPREAD_TARGET = 3000, 5
+SPEED_TARGET, SPREAD_TARGET = 10_000, 5
 ROUNDS = 3
 
 

@@ -1,60 +1,100 @@
-"""From launch to the first page fully drawn, with the kernel yet to compile and already compiled.
+"""What a user waits for right after installing, over the same once the kernel is compiled.
 
-It also times the first audit of each launch. `NUMBA_CACHE_DIR` stands for a fresh install.
+An empty `NUMBA_CACHE_DIR` stands for a fresh install. The answers must be the same either way.
 
     python -m benchmarks.compiling DATASET
 """
 
-import shutil
+import os
+import signal
+import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from statistics import median
+
+from playwright.sync_api import Browser
 
 from scripts.driving import chromium, settle
 
 from .serving import launched
+from .targets import at_most
 
-NO_DELAY_WITHIN = 1.15
-ROUNDS = 5
+NO_DELAY_WITHIN, NO_WAIT_WITHIN = 1.15, 1.5
+ROUNDS = 3
+
+Job = Callable[[dict[str, str]], tuple[float, str]]  # from an environment to seconds and an answer
+
+
+def page(
+    browser: Browser, path: str, query: str, shown: str, environment: dict[str, str]
+) -> tuple[float, str]:
+    """Time a launch until its page is fully drawn. The answer is the text of what is `shown`."""
+    with browser.new_page() as tab:
+        start = time.perf_counter()
+        with launched(path, **environment) as server:
+            tab.goto(f"{server.url}?{query}")
+            tab.wait_for_selector(shown, timeout=300_000)
+            settle(tab)
+            return time.perf_counter() - start, tab.locator(shown).first.inner_text()
+
+
+def command(arguments: str, environment: dict[str, str]) -> tuple[float, str]:
+    """Time a command until it has ended and its output is closed. Then end any compiler of its."""
+    start = time.perf_counter()
+    with subprocess.Popen(
+        [sys.executable, "-m", "anchorscope", *arguments.split()],
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment,
+        text=True,
+        start_new_session=True,
+    ) as process:
+        output = process.communicate()[0]
+    seconds = time.perf_counter() - start
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGTERM)
+    if process.returncode:
+        raise RuntimeError(f"This failed: anchorscope {arguments}")
+    return seconds, output
 
 
 def main(path: str) -> bool:
-    runs: dict[str, list[tuple[float, float]]] = {"yet to compile": [], "compiled": []}
-    compiled_once = True
     with tempfile.TemporaryDirectory() as home, chromium() as browser:
-        kernel = Path(home, "kernel")
-
-        def launch() -> tuple[float, float]:
-            with browser.new_page() as page:
-                start = time.perf_counter()
-                with launched(path, ANCHORSCOPE_HOME=home, NUMBA_CACHE_DIR=str(kernel)) as server:
-                    page.goto(server.url)
-                    settle(page)
-                    drawn = time.perf_counter()
-                    page.goto(f"{server.url}?page=anchors")
-                    page.wait_for_selector(".coverage", timeout=300_000)
-                    return drawn - start, time.perf_counter() - drawn
+        kernel, visit = Path(home, "kernel"), partial(page, browser)
+        compiled = {"ANCHORSCOPE_HOME": home, "NUMBA_CACHE_DIR": str(kernel)}
+        training = "page=anchors&report=training"
+        jobs: dict[str, Job] = {
+            "The first page": partial(visit, path, "", ".browse canvas"),
+            "The demo's audit page": partial(visit, "demo", "page=anchors", ".coverage"),
+            "demo-drone's Training page": partial(visit, "demo-drone", training, ".advice"),
+            "audit demo": partial(command, "audit demo --json"),
+            "simulate demo-drone": partial(command, "simulate demo-drone --options --json"),
+        }
 
         def written() -> list[int]:
             return [file.stat().st_mtime_ns for file in sorted(kernel.rglob("*.nbc"))]
 
-        launch()  # which writes the index
-        for _ in range(ROUNDS):
-            for folder in (kernel, Path(home, "cache", "compiled")):
-                shutil.rmtree(folder)
-            runs["yet to compile"].append(launch())
-            first = written()
-            runs["compiled"].append(launch())
-            compiled_once &= len(first) == 1 and written() == first
-
-    medians = [list(map(median, zip(*own, strict=True))) for own in runs.values()]
-    for name, (page_seconds, audit_seconds) in zip(runs, medians, strict=True):
-        print(f"{name:15} first page {page_seconds:.2f} s, first audit {audit_seconds:.1f} s later")
-    ratio = medians[0][0] / medians[1][0]
-    print(f"the first page takes {ratio:.2f} times as long; compiled only once: {compiled_once}")
-    return compiled_once and ratio <= NO_DELAY_WITHIN
+        seconds, _ = visit(path, "page=anchors", ".coverage", compiled)
+        print(f"An audit too large for the dense path waits for the kernel: {seconds:.0f} s")
+        first, holds = written(), []
+        for name, job in jobs.items():
+            job(compiled)  # which writes the index
+            runs = [
+                (job(compiled | {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=home)}), job(compiled))
+                for _ in range(ROUNDS)
+            ]
+            fresh, later = (median(run[side][0] for run in runs) for side in (0, 1))
+            same = len({answer for run in runs for _, answer in run}) == 1
+            print(f"{name}: {fresh:.2f} s at first, {later:.2f} s later; the same answer: {same}")
+            target = NO_DELAY_WITHIN if name == "The first page" else NO_WAIT_WITHIN
+            holds += [same, at_most("  At first over later", fresh / later, target)]
+        compiled_once = len(first) == 1 and written() == first
+        print(f"Compiled only once: {compiled_once}")
+    return compiled_once and all(holds)
 
 
 if __name__ == "__main__":

@@ -63,12 +63,19 @@ class Assignment:
 
     def match_alone(self, number: int, shift_xy: tuple[float, float] = (0, 0)) -> Match:
         """Match a kept object as the only one in the image, after moving it by input pixels."""
+        return self.recipe.matching.match(self._alone(number, shift_xy))
+
+    def passes_alone(self, number: int, shift_xy: tuple[float, float] = (0, 0)) -> bool:
+        """Return whether `match_alone` passes the main test, which is often quicker to tell."""
+        return self.recipe.matching.passes_alone(self._alone(number, shift_xy))
+
+    def _alone(self, number: int, shift_xy: tuple[float, float] = (0, 0)) -> AssignerInput:
         alone = self.without_crowds.alone(self.place_among_kept(number))
         if any(shift_xy):
             boxes = alone.boxes_xyxy + np.array(shift_xy * 2, alone.boxes_xyxy.dtype)
             canvas = np.array(self.transform.padded_wh * 2, boxes.dtype)
             alone = replace(alone, boxes_xyxy=boxes, centred=centred_on_canvas(boxes, canvas))
-        return self.recipe.matching.match(alone)
+        return alone
 
     def match_of(self, number: int) -> ObjectMatch:
         """Return a kept object's part of `match`."""
@@ -146,7 +153,7 @@ class Assignment:
             return Verdict.DROPPED
         if self.positive_counts[number]:
             return Verdict.MATCHED if self.is_matched(number) else Verdict.RESCUED
-        alone = self.without_crowds.alone(self.place_among_kept(number))
+        alone = self._alone(number)
         return Verdict.OUTBID if self.recipe.matching.has_anchor(alone) else Verdict.UNREACHABLE
 
 

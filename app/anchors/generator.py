@@ -37,7 +37,9 @@ def base_anchors(recipe: Recipe, level: int, input_wh: tuple[int, int]) -> NDArr
     """Return a level's shapes around a grid point. Only SSD's depend on the input's size."""
     shapes = recipe.shapes
     if isinstance(shapes, RatioShapes):
-        return _from_ratios(shapes, level, recipe.levels.strides[level])
+        sizes, ratios = for_level(shapes.sizes, level), for_level(shapes.ratios, level)
+        base = for_level(shapes.bases, level) if shapes.bases else recipe.levels.strides[level]
+        return _from_ratios(sizes, ratios, base, shapes.order, shapes.formula)
     if isinstance(shapes, ListedShapes):
         return _centred(for_level(shapes.sizes_wh, level))
     return _centred(default_box_fractions(shapes, level) * np.array(input_wh, f32))
@@ -60,28 +62,28 @@ def default_box_fractions(shapes: DefaultBoxes, level: int) -> NDArray[np.float3
 
 def _centred(sizes_wh: object) -> NDArray[np.float32]:
     halves = np.asarray(sizes_wh) / 2
-    return np.hstack([-halves, halves]).astype(f32)
+    return np.concatenate([-halves, halves], axis=1, dtype=f32)
 
 
-@lru_cache(maxsize=64)  # asked for again with every size of input
-def _from_ratios(shapes: RatioShapes, level: int, stride: int) -> NDArray[np.float32]:
+@lru_cache(maxsize=1024)  # asked for again with every size of input, and by a fit's candidates
+def _from_ratios(
+    sizes: tuple[float, ...], ratios: tuple[float, ...], base: float, order: str, formula: str
+) -> NDArray[np.float32]:
     """Each formula keeps its framework's precision and order of operations."""
-    sizes, ratios = for_level(shapes.sizes, level), for_level(shapes.ratios, level)
-    if shapes.order == "ratio":
+    if order == "ratio":
         ratio, size = np.array(list(product(ratios, sizes)), np.float64).T
     else:
         size, ratio = np.array(list(product(sizes, ratios)), np.float64).T
-    base = for_level(shapes.bases, level) if shapes.bases else stride
     root = np.sqrt(ratio.astype(f32))
 
-    if shapes.formula == "area":
+    if formula == "area":
         width = np.sqrt(size**2 / ratio)
-        return _centred(np.stack([width, ratio * width], axis=1))
-    if shapes.formula == "rounded":
-        sides = np.stack([1 / root, root], axis=1) * size.astype(f32)[:, None]
+        return _centred(np.array([width, ratio * width]).T)
+    if formula == "rounded":
+        sides = np.array([1 / root, root]).T * size.astype(f32)[:, None]
         return np.rint(_centred(sides))
-    if shapes.formula == "scaled":
-        sides = f32(base) * np.stack([1 / root, root], axis=1)
+    if formula == "scaled":
+        sides = f32(base) * np.array([1 / root, root]).T
         return _centred(sides * (size / base).astype(f32)[:, None])
     width = np.rint(np.sqrt(base**2 / ratio))
     sides = np.stack([width, np.rint(width * ratio)], axis=1) * (size / base)[:, None]
@@ -121,10 +123,13 @@ def check_anchor_count(recipe: Recipe, inputs_wh: Counts) -> int:
     return int(counts.max())
 
 
-def place_along(recipe: Recipe, axis: int, lengths: Counts) -> list[LevelAxis]:
-    """Place each level's anchors along x (axis 0) or y (axis 1), on inputs of the given lengths."""
-    counts = _cell_counts(recipe, axis, lengths)
-    return [_place(recipe, level, axis, cells, lengths) for level, cells in enumerate(counts)]
+def place_along(recipes: Sequence[Recipe], axis: int, lengths: Counts) -> list[LevelAxis]:
+    """Place each level's anchors along x (axis 0) or y (axis 1), on inputs of the given lengths.
+
+    The recipes may differ only in their sizes and ratios. A level has the shapes of each in turn.
+    """
+    counts = _cell_counts(recipes[0], axis, lengths)
+    return [_place(recipes, level, axis, cells, lengths) for level, cells in enumerate(counts)]
 
 
 def _cell_counts(recipe: Recipe, axis: int, lengths: Counts) -> list[Counts]:
@@ -154,8 +159,10 @@ def _ssd_cells(lengths: Counts) -> list[Counts]:
     return cells
 
 
-def _place(recipe: Recipe, level: int, axis: int, cells: Counts, lengths: Counts) -> LevelAxis:
-    levels = recipe.levels
+def _place(
+    recipes: Sequence[Recipe], level: int, axis: int, cells: Counts, lengths: Counts
+) -> LevelAxis:
+    levels, pixels = recipes[0].levels, recipes[0].iou.pixels
     scales = lengths.astype(f32)
     if levels.spacing == "derived":
         strides = np.maximum(1, lengths // cells)
@@ -164,12 +171,14 @@ def _place(recipe: Recipe, level: int, axis: int, cells: Counts, lengths: Counts
     else:
         strides = np.full(len(lengths), levels.strides[level])
     # Both are (2, shapes, N): the edges around a grid point, in pixels and as fractions.
-    if isinstance(recipe.shapes, DefaultBoxes):
-        halves = default_box_fractions(recipe.shapes, level)[:, axis, None] * f32(0.5)
+    if boxes := [own.shapes for own in recipes if isinstance(own.shapes, DefaultBoxes)]:
+        sides = np.concatenate([default_box_fractions(own, level) for own in boxes])
+        halves = sides[:, axis, None] * f32(0.5)
         fractions = np.stack([-halves, halves]).repeat(len(lengths), axis=2)
         base = fractions * scales
     else:
-        base = base_anchors(recipe, level, (1, 1)).T[axis::2, :, None].repeat(len(lengths), axis=2)
+        corners = np.concatenate([base_anchors(own, level, (1, 1)) for own in recipes])
+        base = corners.T[axis::2, :, None].repeat(len(lengths), axis=2)
         fractions = base / scales
 
     firsts = cells.cumsum() - cells
@@ -179,14 +188,14 @@ def _place(recipe: Recipe, level: int, axis: int, cells: Counts, lengths: Counts
         edges = (points + fractions.repeat(cells, axis=2)) * scales.repeat(cells)
     else:
         edges = base.repeat(cells, axis=2) + (steps * strides.repeat(cells)).astype(f32)
-    return LevelAxis(cells, strides, side(base[0], base[1], recipe.iou.pixels), edges)
+    return LevelAxis(cells, strides, side(base[0], base[1], pixels), edges)
 
 
 def place_anchors(recipe: Recipe, transform: InputTransform) -> Grid:
     """Place a recipe's anchors over one image's padded input."""
     check_anchor_count(recipe, np.array([transform.padded_wh]))
     across, down = (
-        place_along(recipe, axis, np.array([transform.padded_wh[axis]])) for axis in (0, 1)
+        place_along([recipe], axis, np.array([transform.padded_wh[axis]])) for axis in (0, 1)
     )
     levels = []
     first = 0

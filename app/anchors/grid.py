@@ -175,12 +175,32 @@ class Scorer:
             for level in self.grid.levels
         ]
 
-    def windows(self, box_xyxy: Floats) -> Iterator[Window]:
+    @cached_property
+    def _shapes(self) -> list[tuple[int, float, float]]:
+        levels = enumerate(self.grid.levels)
+        return [(number, *wh) for number, level in levels for wh in level.base_wh.tolist()]
+
+    def levels_reaching(self, box_xyxy: Floats, iou: float) -> list[int]:
+        """Return the levels with a shape that could reach an IoU with a box, wherever that lay."""
+        x1, y1, x2, y2 = box_xyxy.tolist()
+        width, height = side(x1, x2, self.pixels), side(y1, y2, self.pixels)
+        share = 0.99 * iou / (1 + iou)  # this and the half pixel allow for rounding
+        return sorted(
+            {
+                level
+                for level, w, h in self._shapes
+                if (min(w, width) + 0.5) * (min(h, height) + 0.5)
+                >= share * (w * h + width * height)
+            }
+        )
+
+    def windows(self, box_xyxy: Floats, levels: Sequence[int] | None = None) -> Iterator[Window]:
         """Yield a window for each level on which the box, in input pixels, touches an anchor."""
         pixels = self.pixels
         x1, y1, x2, y2 = box_xyxy.astype(self.precision)
         area = side(x1, x2, pixels) * side(y1, y2, pixels)
-        for level, (xs, ys) in enumerate(self._edges):
+        for level in range(len(self._edges)) if levels is None else levels:
+            xs, ys = self._edges[level]
             shared_x = overlap(x1, x2, xs[0], xs[1], pixels)
             shared_y = overlap(y1, y2, ys[0], ys[1], pixels)
             columns, rows = _span(shared_x), _span(shared_y)

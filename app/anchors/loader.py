@@ -62,7 +62,7 @@ class LoadedBatch:
     def ignore_regions(self) -> RowMask:
         """The dropped objects on which `matching.crowd_overlap` ignores anchors."""
         reasons = CROWD, _DIFFICULT, _SMALL_BOX
-        return np.isin(self.drops, [DROP_REASONS.index(reason) for reason in reasons])
+        return np.array([reason in reasons for reason in DROP_REASONS]).take(self.drops)
 
     @cached_property
     def centred(self) -> Floats:

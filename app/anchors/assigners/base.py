@@ -190,6 +190,7 @@ class Assigner(Struct, frozen=True, forbid_unknown_fields=True, tag_field="rule"
     uses_iou: ClassVar[bool] = False  # if so, each object's best IoU is reported
     uses_shapes: ClassVar[bool] = True  # if not, neither the fixes nor the fit change shapes
     candidates_only: ClassVar[bool] = False  # the model's outputs choose among its positives
+    counts_at_once: ClassVar[bool] = False  # it gives `count_positives`
     rotated: ClassVar[bool] = False  # it tests rotated boxes, and not the upright ones around them
 
     def assign(self, inputs: AssignerInput) -> Match:
@@ -203,6 +204,13 @@ class Assigner(Struct, frozen=True, forbid_unknown_fields=True, tag_field="rule"
     @classmethod
     def kernel(cls) -> Kernel:
         """Return the compiled form of `assign`, which the audit runs."""
+        raise NotImplementedError
+
+    def count_positives(self, grid: Grid, boxes_xyxy: Floats) -> Indices:
+        """Return (N, planes) positives of any images' boxes, with no border test and no outputs.
+
+        An assigner whose objects share anchors may give this, for use until the kernel is compiled.
+        """
         raise NotImplementedError
 
     def match(self, inputs: AssignerInput) -> Match:
@@ -273,8 +281,8 @@ class Assigner(Struct, frozen=True, forbid_unknown_fields=True, tag_field="rule"
         """Propose looser settings for an object that is not matched. The caller tests each."""
         return ()
 
-    def may_match(self, alone: AssignerInput) -> bool:
-        """Return False if a lone object cannot be matched. The search for fixes asks this often."""
+    def passes_alone(self, alone: AssignerInput) -> bool:
+        """Return whether a lone object is `matched`. Causes and fixes ask this often."""
         return self.match(alone).passes_main_test
 
     def has_anchor(self, alone: AssignerInput) -> bool:

@@ -19,9 +19,20 @@ from ..kernel.basics import (
     fill_claim,
     i64,
     score_of,
+    scores_only_inside,
 )
-from ..kernel.search import gather_overlapping, lies_on_crowd, likely_best
-from ..kernel.structs import AFTER, BEFORE, OFF, ZERO_IOU, BoxForms, Record, Records, Work
+from ..kernel.search import (
+    fit_needed,
+    gather_on,
+    gather_overlapping,
+    lies_on_crowd,
+    likely_best,
+    may_reach,
+    nearest_score,
+    shape_bounds,
+    shape_fit,
+)
+from ..kernel.structs import AFTER, BEFORE, OFF, ZERO_IOU, Box, BoxForms, Record, Records, Work
 from ..tables import Share
 from ..verdicts import MATCHED, Verdict
 from .base import Assigner, AssignerInput, Match, Menu, ObjectMatch, Proposal, Slider
@@ -179,9 +190,12 @@ class MaxIouAssigner(Assigner, frozen=True, tag="thresholds"):
             title = f"Lower the positive threshold from {self.high:g} to {high:g}"
             yield Proposal(title, {"matching.high": high})
 
-    def may_match(self, alone: AssignerInput) -> bool:
-        windows = alone.scorer.windows(alone.boxes_xyxy[0])
-        return any(window.iou.max() >= self.high for window in windows)
+    def passes_alone(self, alone: AssignerInput) -> bool:
+        scorer, box = alone.scorer, alone.boxes_xyxy[0]
+        levels = scorer.levels_reaching(box, self.high)
+        if not any(window.iou.max() >= self.high for window in scorer.windows(box, levels)):
+            return False
+        return not alone.ignores_outside or super().passes_alone(alone)
 
     def has_anchor(self, alone: AssignerInput) -> bool:
         least = self.high
@@ -209,12 +223,12 @@ def _assign(work: Work, objects: Records, uses: Any) -> None:
             if _owns_by_main_test(work, objects, number):
                 objects[number].verdict = MATCHED
         return
-    for slot in range(_settle(work, objects, len(work.crowds))):
+    for slot in range(_settle(work, objects, uses)):
         entry = work.table[slot]
-        holder = _holder_of(settings, entry)
-        if holder >= 0:
+        if _stays_positive(settings, entry):
+            holder = entry.taker if settings.reassigns and entry.taker >= 0 else entry.owner
             main = entry.score >= settings.high and holder == entry.owner
-            award(objects, uses, holder, entry.plane, 1, main)
+            award(objects, uses, i64(holder), entry.plane, 1, main)
 
 
 @compiled
@@ -225,46 +239,108 @@ def _passes_alone(work: Work, box: BoxForms, border: int) -> bool:
 
 @compiled
 def _has_anchor_alone(work: Work, objects: Records, number: int) -> bool:
-    best = objects[number].best  # settling again, without the crowds, overwrites it
-    size = _settle(work, objects[number : number + 1], i64(0))
-    objects[number].best = best
-    for slot in range(size):  # noqa: SIM110, since numba has no generators
-        if _holder_of(work.settings, work.table[slot]) >= 0:
+    _set_floor(work, objects[number], i64(0))
+    count, _, fallback = _gather(work, objects[number], i64(0))
+    for place in range(count):
+        claim = work.found[place]
+        wanted = claim.score >= work.settings.high or _takes(fallback, claim)
+        if wanted and _stays_positive(work.settings, claim):
             return True
     return False
 
 
 @compiled
-def _settle(work: Work, objects: Records, crowds: int) -> int:
-    """Fill the table with every anchor that could be positive, and return their number."""
-    settings = work.settings
-    size = i64(0)  # of the table
-    bordered = settings.border == BEFORE or settings.border == ZERO_IOU
+def _settle(work: Work, objects: Records, uses: Any) -> int:
+    """Fill the table with the anchors that objects may compete for, and return their number.
+
+    Most objects have no rival, and are awarded their anchors at once.
+    """
+    settings, crowds = work.settings, len(work.crowds)
     for number in range(len(objects)):
-        box = corners(objects[number])
-        floor = min(settings.high, likely_best(work, box, bordered, crowds))
-        count, best = gather_overlapping(work, box, bordered, crowds, floor, settings.high)
-        falls_back = settings.falls_back and best >= settings.min_iou
-        if falls_back and best == 0:
-            count = _every_anchor(work, crowds)
-        only = _first_with(work, count, best) if settings.first_tie else -1
+        _set_floor(work, objects[number], crowds)
+    size = i64(0)  # of the table
+    for number in range(len(objects)):
+        count, best, fallback = _gather(work, objects[number], crowds)
+        contested = best == 0 or _has_rival(objects, number, _around(work.found[:count]))
         for place in range(count):
             claim = work.found[place]
-            taken = falls_back and claim.score == best and (only < 0 or only == claim.anchor)
-            if taken or claim.score >= settings.high:
+            main, taken = claim.score >= settings.high, _takes(fallback, claim)
+            if not main | taken:
+                continue
+            if contested:
                 slot = enter_claim(work, size, claim, number if best > 0 else 0)
                 size = max(size, slot + 1)
                 if taken:
                     work.table[slot].taker = number
+            elif _stays_positive(settings, claim):
+                award(objects, uses, number, claim.plane, 1, main)
         objects[number].best, objects[number].claims_end = best, size
 
     start = i64(0)
     for number in range(len(objects)):
         end = i64(objects[number].claims_end)
         if start < end and objects[number].best < settings.high:
-            _challenge_with_rivals(work, objects, number, start, end, bordered)
+            _challenge_with_rivals(work, objects, number, work.table[start:end])
         start = end
     return int(size)
+
+
+@compiled
+def _set_floor(work: Work, own: Record, crowds: int) -> None:
+    """Find how low an object's claims could be, and on which planes."""
+    high = work.settings.high
+    likely, fit = likely_best(work, corners(own), scores_only_inside(work.settings), crowds)
+    own.floor, own.misfit = min(high, likely), fit < fit_needed(high)
+    needed, first, stop = fit_needed(own.floor), len(work.planes), 0
+    for number in range(len(work.planes)):
+        fits = work.planes[number].fit >= needed
+        first, stop = min(first, number if fits else first), number + 1 if fits else stop
+    own.first_plane, own.stop_plane = first, stop
+
+
+@compiled
+def _gather(work: Work, own: Record, crowds: int) -> tuple[int, float, tuple[float, int]]:
+    """Fill `found` with all that an object could claim.
+
+    Returns:
+        Their number; its best IoU; and what its fallback takes, for `_takes`.
+    """
+    settings, planes = work.settings, (i64(own.first_plane), i64(own.stop_plane))
+    bordered = scores_only_inside(settings)
+    count, best = gather_on(work, planes, corners(own), bordered, crowds, own.floor, settings.high)
+    if not (settings.falls_back and best >= settings.min_iou):
+        return count, best, (-1.0, -1)
+    if best == 0:
+        count = _every_anchor(work, crowds)
+    return count, best, (best, _first_with(work, count, best) if settings.first_tie else -1)
+
+
+@compiled
+def _takes(fallback: tuple[float, int], claim: Record) -> bool:
+    """A fallback takes the anchors of one score: all of them, or only that of one index."""
+    score, only = fallback
+    return bool((claim.score == score) & ((only < 0) | (only == claim.anchor)))
+
+
+@compiled
+def _around(claims: Records) -> Box:
+    """Return the box around the anchors of one or more claims."""
+    left, top, right, bottom = corners(claims[0])
+    for place in range(1, len(claims)):
+        claim = claims[place]
+        left, top = min(left, claim.x1), min(top, claim.y1)
+        right, bottom = max(right, claim.x2), max(bottom, claim.y2)
+    return left, top, right, bottom
+
+
+@compiled
+def _has_rival(objects: Records, number: int, region: Box) -> bool:
+    """Return False if no other object could claim or win an object's anchors in a region."""
+    found = False
+    for other in range(len(objects)):
+        floor = min(objects[other].floor, objects[number].floor)
+        found |= may_reach(corners(objects[other]), region, floor) & (other != number)
+    return found
 
 
 @compiled
@@ -302,36 +378,25 @@ def _whole_plane(work: Work, crowds: int, number: int, count: int) -> int:
 
 
 @compiled
-def _challenge_with_rivals(
-    work: Work, objects: Records, number: int, start: int, end: int, bordered: bool
-) -> None:
+def _challenge_with_rivals(work: Work, objects: Records, number: int, entries: Records) -> None:
     """A fallback's anchor belongs to whoever overlaps it best, even if they made no claim to it."""
-    left, top, right, bottom = corners(work.table[start])
-    for slot in range(start + 1, end):
-        entry = work.table[slot]
-        left, top = min(left, entry.x1), min(top, entry.y1)
-        right, bottom = max(right, entry.x2), max(bottom, entry.y2)
+    region, best = _around(entries), objects[number].best
     for other in range(len(objects)):
-        x1, y1, x2, y2 = box = corners(objects[other])
-        # The 2 px allow for inclusive pixels and for rounding.
-        apart = x1 > right + 2 or x2 < left - 2 or y1 > bottom + 2 or y2 < top - 2
-        if apart or other == number or objects[other].best < objects[number].best:
-            continue
-        for slot in range(start, end):
-            entry = work.table[slot]
-            if entry.inside or not bordered:
-                challenge(entry, other, score_of(work.settings, box, corners(entry)))
+        box = corners(objects[other])
+        if may_reach(box, region, best) & (other != number) & (objects[other].best >= best):
+            for place in range(len(entries)):
+                entry = entries[place]
+                if entry.inside or not scores_only_inside(work.settings):
+                    challenge(entry, other, score_of(work.settings, box, corners(entry)))
 
 
 @compiled
-def _holder_of(settings: Record, entry: Record) -> int:
-    """Return the object for which an entry of the settled table is positive, or -1."""
-    takes_part = entry.inside or settings.border != ZERO_IOU
-    if settings.negatives_win and takes_part and entry.score < settings.low:
-        return -1
-    if settings.border == AFTER and not entry.inside:
-        return -1
-    return int(entry.taker if settings.reassigns and entry.taker >= 0 else entry.owner)
+def _stays_positive(settings: Record, claim: Record) -> bool:
+    """Return whether a claimed anchor is positive, given its highest IoU."""
+    takes_part = claim.inside or settings.border != ZERO_IOU
+    if settings.negatives_win and takes_part and claim.score < settings.low:
+        return False
+    return bool(settings.border != AFTER or claim.inside)
 
 
 @compiled
@@ -341,8 +406,15 @@ def _owns_by_main_test(work: Work, objects: Records, number: int) -> bool:
     high = work.settings.high
     crowds = len(work.crowds)
     bordered = work.settings.border != OFF
-    if likely_best(work, box, bordered, crowds) >= high and _wins(work, objects, number, 0):
-        return True
+    bounds, needed, fits = shape_bounds(work, box), fit_needed(high), False
+    for plane in range(len(work.planes)):
+        if shape_fit(work.planes[plane], bounds) >= needed:
+            fits = True
+            score = nearest_score(work, box, plane, bordered, crowds)
+            if score >= high and _wins(work, objects, number, i64(0)):
+                return True
+    if not fits:
+        return False
     for place in range(gather_overlapping(work, box, bordered, crowds, high, high)[0]):
         if _wins(work, objects, number, place):
             return True
@@ -354,7 +426,9 @@ def _wins(work: Work, objects: Records, number: int, place: int) -> bool:
     """Return whether no other object takes the anchor at a place in `found`."""
     claim = work.found[place]
     for other in range(len(objects)):
-        score = score_of(work.settings, corners(objects[other]), corners(claim))
-        if score > claim.score or (score == claim.score and other < number):
-            return False
+        box = corners(objects[other])
+        if may_reach(box, corners(claim), claim.score) & (other != number):
+            score = score_of(work.settings, box, corners(claim))
+            if score > claim.score or (score == claim.score and other < number):
+                return False
     return True

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from ...geometry.iou import Floats
 from ...words import counted, pixel_size
-from ..grid import Indices
+from ..grid import Grid, Indices, Level
 from ..kernel import Kernel
 from ..kernel.basics import cell_count, cells_centred, centre_at, compiled, f32, to_float32
 from ..kernel.structs import BoxForms, Record, Work
@@ -47,6 +47,7 @@ class TaskAlignedAssigner(RankingAssigner, frozen=True, tag="inside-box"):
     title = "Task-aligned (YOLO11)"
     names = Names("point", "CIoU", "alignment")
     highest_wins = True
+    counts_at_once = True
     controls = (
         Menu(
             "Ultralytics",
@@ -63,20 +64,24 @@ class TaskAlignedAssigner(RankingAssigner, frozen=True, tag="inside-box"):
 
     def candidates(self, inputs: AssignerInput) -> Match:
         """Objects share points, since only the model's predictions could choose between them."""
-        claims = []
-        boxes = self._tested(inputs)
-        for number, (x1, y1, x2, y2) in enumerate(boxes):
-            for level in inputs.grid.levels:
-                xs, ys = level.centres
-                in_x = np.minimum(xs - x1, x2 - xs) > INSIDE_BY
-                in_y = np.minimum(ys - y1, y2 - ys) > INSIDE_BY
+        claims, boxes = [], self._tested(inputs)
+        for level in inputs.grid.levels:
+            for number, (in_x, in_y) in enumerate(zip(*_inside(level, boxes), strict=True)):
                 inside = np.nonzero(in_y[:, :, None] & in_x[:, None, :])
                 claims.append((level.index(*inside), number))
         return Match.of(claims)
 
+    def count_positives(self, grid: Grid, boxes_xyxy: Floats) -> Indices:
+        boxes = self._enlarged(boxes_xyxy, grid)
+        masks = (_inside(level, boxes) for level in grid.levels)
+        return np.hstack([in_x.sum(axis=2) * in_y.sum(axis=2) for in_x, in_y in masks])
+
     def _tested(self, inputs: AssignerInput) -> Floats:
+        return self._enlarged(inputs.boxes_xyxy, inputs.grid)
+
+    def _enlarged(self, boxes_xyxy: Floats, grid: Grid) -> Floats:
         """Return the boxes as they are tested: in float32, with their short sides enlarged."""
-        boxes, pixels = inputs.boxes_xyxy.astype(np.float32), self.settings(inputs.grid.strides)
+        boxes, pixels = boxes_xyxy.astype(np.float32), self.settings(grid.strides)
         if not pixels["enlarge_under"]:
             return boxes
         centres = (boxes[:, :2] + boxes[:, 2:]) / 2
@@ -185,6 +190,12 @@ class TaskAlignedAssigner(RankingAssigner, frozen=True, tag="inside-box"):
     @classmethod
     def kernel(cls) -> Kernel:
         return Kernel({"enlarge_under": "f8", "enlarge_to": "f4"}, count=_count)
+
+
+def _inside(level: Level, boxes_xyxy: Floats) -> tuple[Any, Any]:
+    """Return masks of the points inside each box: (N, shapes, columns) and (N, shapes, rows)."""
+    (x1, y1, x2, y2), (xs, ys) = boxes_xyxy.T[:, :, None, None], level.centres
+    return np.minimum(xs - x1, x2 - xs) > INSIDE_BY, np.minimum(ys - y1, y2 - ys) > INSIDE_BY
 
 
 @compiled

@@ -21,7 +21,8 @@ from ..loader import DROP_REASONS, run_steps
 from ..recipe import Recipe
 from ..verdicts import CAUSES, DROPPED, MATCHED, NO_CAUSE, UNREACHABLE, Cause
 from ..why.causes import cause_of_dropping
-from .compiling import kernel_settings, load_kernel
+from .compiling import is_compiled, kernel_settings, load_kernel
+from .dense import assign_densely
 
 # As a fraction of the farthest edge, twice the rounding error that placing it in float32 can have.
 _SLACK = 2.0**-19
@@ -39,37 +40,42 @@ class Layout:
 
     @classmethod
     def of(cls, recipe: Recipe, inputs_wh: NDArray[np.int64]) -> "Layout":
-        most_anchors = check_anchor_count(recipe, inputs_wh)
+        return cls.of_each([recipe], inputs_wh)[0]
+
+    @classmethod
+    def of_each(cls, recipes: Sequence[Recipe], inputs_wh: NDArray[np.int64]) -> list["Layout"]:
+        """Lay out recipes that differ only in their sizes and ratios, for little more than one."""
+        most_anchors = check_anchor_count(recipes[0], inputs_wh)
         widths, width_rows = np.unique(inputs_wh[:, 0], return_inverse=True)
         heights, height_rows = np.unique(inputs_wh[:, 1], return_inverse=True)
-        across, down = place_along(recipe, 0, widths), place_along(recipe, 1, heights)
-        planes = _planes([len(level.sides) for level in across])
+        across, down = place_along(recipes, 0, widths), place_along(recipes, 1, heights)
+        planes = _planes([len(level.sides) // len(recipes) for level in across])
 
-        axes = np.zeros((len(widths) + len(heights), len(planes)), AXIS)
+        axes = np.zeros((len(recipes), len(widths) + len(heights), len(planes)), AXIS)
         first_edge = 0
-        for levels, rows in ((across, axes[: len(widths)]), (down, axes[len(widths) :])):
+        for levels, rows in ((across, axes[:, : len(widths)]), (down, axes[:, len(widths) :])):
             first_plane = 0
             for level in levels:
-                shapes = len(level.sides)
-                _fill_axes(rows[:, first_plane : first_plane + shapes].T, level, first_edge)
+                shapes = len(level.sides) // len(recipes)
+                _fill_axes(rows[:, :, first_plane : first_plane + shapes].mT, level, first_edge)
                 first_plane += shapes
                 first_edge += level.edges.size
 
         edges = np.concatenate([level.edges.ravel() for level in (*across, *down)])
         rows_xy = np.stack([width_rows, len(widths) + height_rows], axis=1)
-        return cls(edges, axes, planes, rows_xy, most_anchors)
+        return [cls(edges, own, planes, rows_xy, most_anchors) for own in axes]
 
 
 def _fill_axes(axes: Records, level: LevelAxis, start: int) -> None:
-    """Fill in (shapes, lengths) records for a level whose edges lie at `start` in `edges`."""
+    """Fill in (recipes, shapes, lengths) records of a level that lies at `start` in `edges`."""
     _, shapes, total = level.edges.shape
     firsts = level.cells.cumsum() - level.cells
-    near, far = level.edges[:, :, firsts]
-    last = level.edges[1][:, firsts + level.cells - 1]
-    axes["near"] = start + total * np.arange(shapes)[:, None] + firsts
+    near, far = level.edges[:, :, firsts].reshape(2, *axes.shape)
+    last = level.edges[1][:, firsts + level.cells - 1].reshape(axes.shape)
+    axes["near"] = start + total * np.arange(shapes).reshape(len(axes), -1, 1) + firsts
     axes["far"] = axes["near"] + shapes * total
     axes["cells"] = level.cells
-    axes["side"] = level.sides
+    axes["side"] = level.sides.reshape(axes.shape)
     axes["stride"] = level.strides
     axes["per_stride"] = 1 / level.strides
     axes["origin"] = near
@@ -140,48 +146,95 @@ class Targets:
     input_rows: Rows  # for each input, its row of those
     corners: NDArray[np.float64] | None = None  # see `AssignerInput`
 
-    @cached_property
-    def _objects(self) -> Records:
+    def part(self, inputs: slice) -> tuple["Targets", slice]:
+        """Return a run of the inputs, which the same `Layout` serves, and its run of the boxes."""
+        boxes, crowds = (
+            slice(counts[: inputs.start].sum(), counts[: inputs.stop].sum())
+            for counts in (self.counts, self.crowd_counts)
+        )
+        return Targets(
+            self.boxes_xyxy[boxes],
+            self.centred[boxes],
+            self.counts[inputs],
+            self.crowds_xyxy[crowds],
+            self.crowd_counts[inputs],
+            self.resized_wh[inputs],
+            self.inputs_wh,
+            self.input_rows[inputs],
+            None if self.corners is None else self.corners[boxes],
+        ), boxes
+
+    def _records(self) -> Records:
         objects = np.zeros(len(self.boxes_xyxy), OBJECT)
         for name, values in zip(_BOX_FIELDS, (*self.boxes_xyxy.T, *self.centred.T), strict=True):
             objects[name] = values
         return objects
 
     def assign(
-        self, recipe: Recipe, layout: Layout, only_matched: bool = False
+        self, recipe: Recipe, layout: Layout, causes: bool = True
     ) -> tuple[Records, NDArray[np.int32]]:
-        """Run the kernel. Return an OBJECT for each box, and its positives on each plane."""
+        """Return an OBJECT for each box, and its positives on each plane.
+
+        Without `causes`, rely only on the positives, and on whether the verdict is `matched`.
+        """
+        objects = self._records()
+        uses = np.zeros((len(objects), len(layout.planes)), np.int32)
         if isinstance(recipe.matching, RotatedTaskAlignedAssigner):
-            return self._assign_rotated(recipe.matching, recipe, layout)
+            self._assign_rotated(recipe.matching, recipe, layout, objects, uses)
+        elif is_compiled():
+            self._run_kernel(recipe, layout, objects, uses, only_matched=False)
+        else:
+            assign_densely(self, recipe, objects, uses, causes)
+        return objects, uses
+
+    def matched(self, recipe: Recipe, layout: Layout) -> RowMask:
+        """Return which boxes are `matched`, several times as fast as `assign` does."""
+        if recipe.matching.rotated:
+            return np.asarray(self.assign(recipe, layout)[0]["verdict"] == MATCHED)
+        # It is copied as bytes, since numpy copies records field by field, which is slower.
+        objects = self._unassigned.view(np.uint8).copy().view(OBJECT)
+        uses = np.empty((len(objects), len(layout.planes)), np.int32)  # never read
+        self._run_kernel(recipe, layout, objects, uses, only_matched=True)
+        return np.asarray(objects["verdict"] == MATCHED)
+
+    @cached_property
+    def _unassigned(self) -> Records:
+        return self._records()
+
+    @cached_property
+    def _images(self) -> Records:
         images = np.zeros(len(self.counts), IMAGE)
-        images["across"], images["down"] = layout.rows_xy[self.input_rows].T
         images["resized_w"], images["resized_h"] = self.resized_wh.T
-        images["padded_w"], images["padded_h"] = self.inputs_wh[self.input_rows].T
-        crowd_counts = self.crowd_counts * (recipe.matching.crowd_limit > 0)
-        for prefix, counts in (("", self.counts), ("crowd_", crowd_counts)):
+        images["padded_w"], images["padded_h"] = self.inputs_wh.take(self.input_rows, axis=0).T
+        for prefix, counts in (("", self.counts), ("crowd_", self.crowd_counts)):
             images[f"{prefix}end"] = ends = counts.cumsum()
             images[f"{prefix}start"] = ends - counts
-        # It is copied as bytes, since numpy copies records field by field, which is slower.
-        objects = self._objects.view(np.uint8).copy().view(OBJECT)
-        uses = np.zeros((len(objects), len(layout.planes)), np.int32)
+        images["input"] = self.input_rows
+        return images
+
+    def _run_kernel(
+        self, recipe: Recipe, layout: Layout, objects: Records, uses: Any, only_matched: bool
+    ) -> None:
         load_kernel()(
             kernel_settings(recipe, self.boxes_xyxy.dtype == np.float64, only_matched),
-            layout.edges,
-            layout.axes,
-            images,
+            (layout.edges, layout.axes, layout.rows_xy),
+            self._images,
             np.ascontiguousarray(self.crowds_xyxy, np.float32),
             objects,
             uses,
-            (layout.planes.copy(), *_tables(layout.most_anchors)),
+            (layout.planes.view(np.uint8).copy().view(PLANE), *_tables(layout.most_anchors)),
         )
-        return objects, uses
 
     def _assign_rotated(
-        self, assigner: RotatedTaskAlignedAssigner, recipe: Recipe, layout: Layout
-    ) -> tuple[Records, NDArray[np.int32]]:
+        self,
+        assigner: RotatedTaskAlignedAssigner,
+        recipe: Recipe,
+        layout: Layout,
+        objects: Records,
+        uses: NDArray[np.int32],
+    ) -> None:
         """Objects share their points, so this needs no kernel: each plane's are counted at once."""
-        objects, axes = self._objects.copy(), layout.axes
-        uses = np.zeros((len(objects), len(layout.planes)), np.int32)
+        axes = layout.axes
         rows_xy = layout.rows_xy[self.input_rows].repeat(self.counts, axis=0).T
         first, last = (
             (layout.edges[axes["near"] + cell] + layout.edges[axes["far"] + cell]) / np.float32(2)
@@ -198,11 +251,6 @@ class Targets:
         has_some = objects["positives"] > 0
         objects["verdict"] = np.where(has_some, MATCHED, UNREACHABLE)
         objects["cause"] = np.where(has_some, NO_CAUSE, CAUSES.index(Cause.BETWEEN_GRID_POINTS))
-        return objects, uses
-
-    def matched(self, recipe: Recipe, layout: Layout) -> RowMask:
-        """Return which boxes are `matched`, several times as fast as `assign` does."""
-        return np.asarray(self.assign(recipe, layout, only_matched=True)[0]["verdict"] == MATCHED)
 
 
 @dataclass(frozen=True)
@@ -219,11 +267,12 @@ class Chunk:
     ) -> "Chunk":
         """Run the loader. `rows` gives each image's row in `transforms`, and in a `Layout`."""
         batch = run_steps(gt, transforms.take(rows), recipe.loader)
-        trained, crowds = batch.kept & (batch.skips == 0)[gt.object_images], batch.ignore_regions
+        trained = batch.kept & (batch.skips == 0).repeat(gt.counts)
+        crowds = np.flatnonzero(batch.ignore_regions)
         targets = Targets(
             batch.boxes.T.compress(trained, axis=1).T,
             batch.centred.T.compress(trained, axis=1).T,
-            np.bincount(gt.object_images[trained], minlength=len(rows)),
+            gt.counts - np.bincount(gt.object_images[~trained], minlength=len(rows)),
             batch.boxes[crowds],
             np.bincount(gt.object_images[crowds], minlength=len(rows)),
             batch.transforms.resized_wh,
@@ -237,7 +286,7 @@ class Chunk:
         """Return the outcomes of all the chunk's objects, dropped ones too."""
         objects, uses = self.targets.assign(recipe, layout)
         used = np.flatnonzero(uses.ravel() != 0)
-        owners, planes = np.divmod(used.astype(np.uint32), uses.shape[1])
+        owners = used // uses.shape[1]
 
         def spread(values: Rows, if_dropped: object, dtype: type) -> NDArray[Any]:
             column: NDArray[Any] = np.full(len(self.trained), if_dropped, dtype)
@@ -249,14 +298,14 @@ class Chunk:
             sides = [*rectangles_in(self.targets.boxes_xyxy, self.targets.corners).T[2:4]]
         return Outcomes(
             verdicts=spread(objects["verdict"], DROPPED, np.int8),
-            causes=spread(objects["cause"], _DROP_CAUSES[self.drops], np.int8),
+            causes=spread(objects["cause"], _DROP_CAUSES.take(self.drops), np.int8),
             best_ious=spread(objects["best"], np.nan, np.float64),
             positives=spread(objects["positives"], 0, np.int32),
             widths=spread(sides[0], np.nan, np.float32),
             heights=spread(sides[1], np.nan, np.float32),
             use_counts=spread(np.bincount(owners, minlength=len(objects)), 0, np.int16),
-            use_planes=planes.astype(np.int16),
-            use_positives=uses.ravel()[used],
+            use_planes=(used - owners * uses.shape[1]).astype(np.int16),
+            use_positives=uses.take(used),
         )
 
 

@@ -28,9 +28,10 @@ from ..kernel.basics import (
     nearest_cell,
     rounded,
     rounded_box,
+    scores_only_inside,
 )
 from ..kernel.search import gather_overlapping, likely_best
-from ..kernel.structs import AFTER, BEFORE, OFF, ZERO_IOU, Box, BoxForms, Record, Records, Work
+from ..kernel.structs import AFTER, BEFORE, OFF, Box, BoxForms, Record, Records, Work
 from ..verdicts import CAUSES, MATCHED, NO_CAUSE, OUTBID, UNREACHABLE, Cause
 
 _RIVAL = CAUSES.index(Cause.RIVAL)
@@ -135,8 +136,7 @@ def _passes_alone(work: Work, box: BoxForms, border: int) -> bool:
 @_jit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def audit_images(
     settings: Records,
-    edges: NDArray[np.float32],
-    axes: Records,
+    layout: tuple[NDArray[np.float32], Records, NDArray[np.intp]],
     images: Records,
     crowds: NDArray[np.float32],
     objects: Records,
@@ -144,14 +144,15 @@ def audit_images(
     scratch: tuple[Records, Records, Records, NDArray[np.int32]],
 ) -> None:
     """Write each object's outcome into its record, and its positives by plane into `uses`."""
-    planes, found, table, slots = scratch
+    (edges, axes, rows_xy), (planes, found, table, slots) = layout, scratch
     for place in range(len(images)):
         image = images[place]
-        xs, ys = axes[image.across], axes[image.down]
-        own_crowds = crowds[image.crowd_start : image.crowd_end]
+        xs, ys = axes[rows_xy[image.input, 0]], axes[rows_xy[image.input, 1]]
+        own_crowds = crowds[image.crowd_start : image.crowd_end if settings[0].crowd_limit else 0]
         work = Work(settings[0], edges, xs, ys, planes, own_crowds, found, table, slots)
         own = objects[image.start : image.end]
         any_outside = _set_planes(work, image)
+        _set_shapes(work)
         for number in range(len(own)):
             own[number].verdict, own[number].best = UNREACHABLE, np.nan
         _assign(work, (own, uses[image.start : image.end]))
@@ -189,6 +190,18 @@ def _set_planes(work: Work, image: Record) -> bool:
 
 
 @compiled
+def _set_shapes(work: Work) -> None:
+    spare = 0.0
+    for number in range(len(work.planes)):
+        spare = max(spare, 2 * work.xs[number].slack, 2 * work.ys[number].slack)
+    for number in range(len(work.planes)):
+        across, down, plane = work.xs[number].side, work.ys[number].side, work.planes[number]
+        plane.area, plane.ratio = across * down, down / across
+        plane.spare, plane.wide, plane.tall = spare, across + spare, down + spare
+        plane.least_area = max(across - spare, 1e-9) * max(down - spare, 1e-9)
+
+
+@compiled
 def _within_border(settings: Record, edges: Any, axis: Record, size: float) -> tuple[int, int]:
     """Return the range of cells that pass the border test along one axis."""
     if settings.border == OFF:
@@ -204,8 +217,8 @@ def _within_border(settings: Record, edges: Any, axis: Record, size: float) -> t
 
 @compiled
 def _best_iou(work: Work, box: Box) -> float:
-    bordered = work.settings.border == BEFORE or work.settings.border == ZERO_IOU
-    floor = likely_best(work, box, bordered, i64(0))
+    bordered = scores_only_inside(work.settings)
+    floor, _ = likely_best(work, box, bordered, i64(0))
     return gather_overlapping(work, box, bordered, i64(0), floor, 1.0)[1]
 
 
@@ -214,12 +227,14 @@ def _cause_of(work: Work, image: Record, own: Record, any_outside: bool) -> int:
     """Find why a kept object is not matched, as `why/causes.py` does."""
     border, unbordered = i64(work.settings.border), i64(OFF)
     box = forms_of(own)
-    if _passes_alone(work, box, border):
+    if not own.misfit and _passes_alone(work, box, border):
         return _RIVAL
     if own.best == 0 and any_outside:
         return _IMAGE_BORDER
     if own.verdict == OUTBID:
         return _RIVAL
+    if own.misfit:
+        return _size_or_ratio(work, box[0])
     if border != OFF and _passes_alone(work, box, unbordered):
         return _IMAGE_BORDER
     for number in range(len(work.planes)):
@@ -268,16 +283,23 @@ def _size_or_ratio(work: Work, box: Box) -> int:
     width = max(box[2] - box[0] + work.settings.add_to_sides, 1e-6)
     height = max(box[3] - box[1] + work.settings.add_to_sides, 1e-6)
     area, ratio = width * height, height / width
-    by_size, by_ratio = 0.0, 0.0
+    areas, ratios = (0.0, np.inf), (0.0, np.inf)  # the anchors' nearest, below and above
     least, most = np.inf, 0.0  # of the anchors' areas
     for number in range(len(work.planes)):
-        across, down = work.xs[number].side, work.ys[number].side
-        by_size = max(by_size, min(across * down, area) / max(across * down, area))
-        by_ratio = max(by_ratio, min(down / across, ratio) / max(down / across, ratio))
-        least, most = min(least, across * down), max(most, across * down)
-    shared = math.sqrt(by_ratio)
+        plane = work.planes[number]
+        areas, ratios = _nearer(areas, plane.area, area), _nearer(ratios, plane.ratio, ratio)
+        least, most = min(least, plane.area), max(most, plane.area)
+    by_size = max(areas[0] / area, area / areas[1])
+    shared = math.sqrt(max(ratios[0] / ratio, ratio / ratios[1]))
     if shared / (2 - shared) < by_size:
         return _ASPECT_RATIO
     if math.sqrt(area) <= math.sqrt(least):
         return _TOO_SMALL
     return _TOO_LARGE if math.sqrt(area) >= math.sqrt(most) else _BETWEEN_SIZES
+
+
+@compiled
+def _nearer(nearest: tuple[float, float], value: float, wanted: float) -> tuple[float, float]:
+    """Return the nearest values below and above the wanted one, after one more is seen."""
+    below, above = value if value <= wanted else 0.0, value if value >= wanted else np.inf
+    return max(nearest[0], below), min(nearest[1], above)

@@ -14,9 +14,10 @@ from ..ground_truth import GroundTruthBatch, require_boxes
 from ..input_transform import TransformBatch
 from ..recipe import Recipe
 from .chunks import Chunk, Layout, Outcomes, Targets
-from .compiling import load_kernel
+from .compiling import is_compiled, prepare_for
 
-_CHUNK_OBJECTS = 4096  # objects at a time: few enough to stay in the processor's cache
+_CHUNK_OBJECTS = 8192  # objects at a time: few enough to stay in the processor's cache
+_DENSE_CHUNK_OBJECTS = 256  # so that work can stop promptly, or go on with the kernel
 _MOST_EFFORT = 1 << 19  # objects times shapes and candidates, so that work can stop promptly
 
 
@@ -53,8 +54,9 @@ def run_audit(
     An error that `progress` raises stops the work.
     """
     require_boxes(index)
-    load_kernel(progress)
     items = np.arange(len(index.items)) if items is None else items
+    counts = index.object_counts[items]
+    prepare_for(recipe, int(counts.sum()), progress)
     transforms, rows = TransformBatch.distinct(recipe.resize, index.sizes_wh[items])
     layout = Layout.of(recipe, transforms.padded_wh)
 
@@ -65,7 +67,8 @@ def run_audit(
         return chunk.audit(recipe, layout)
 
     effort = len(layout.planes) + recipe.matching.candidates_per_level * len(recipe.levels.strides)
-    chunks = chunks_of(index.object_counts[items], min(_CHUNK_OBJECTS, _MOST_EFFORT // effort))
+    size = min(_CHUNK_OBJECTS, _MOST_EFFORT // effort) if is_compiled() else _DENSE_CHUNK_OBJECTS
+    chunks = chunks_of(counts, size)
     parts: list[Outcomes] = []
     with all_cores() as pool:
         for part in pool.map(audit, chunks):

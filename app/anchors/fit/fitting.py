@@ -12,6 +12,7 @@ from ...errors import DatasetError, QueryError, RecipeError
 from ...progress import Progress, no_progress, part_of
 from ...words import counted
 from ..audit.analysis import audit_under
+from ..audit.compiling import load_kernel
 from ..generator import shape_counts
 from ..recipe import DefaultBoxes, Recipe
 from ..recipes import (
@@ -36,9 +37,9 @@ FEWEST_IMAGES = 8
 _HELD_OUT = 0.25  # of the images
 _SEARCHED = 20_000  # objects: a larger dataset is sampled, and a smaller one gets varied copies
 _MOST_COPIES = 7
-_BROAD = Effort(30, 0.25)  # from each start
-_FINE = Effort(70, 0.12)  # from the best of those
-_AGAIN = Effort(15, 0.2)  # after each of the two further changes
+_BROAD = Effort(24, 0.25)  # from each start
+_FINE = Effort(60, 0.12)  # from the best of those
+_AGAIN = Effort(12, 0.2)  # after each of the two further changes
 
 
 def fit_anchors(
@@ -56,6 +57,7 @@ def fit_anchors(
         augmented: Fit to training samples, with the recipe's augmentation and tiles.
     """
     _check(recipe, seed, max_shapes)
+    load_kernel(lambda step, _: progress(step, 0))
     index = selection.index
     rng = np.random.default_rng(seed)
     images = rng.permutation(_usable_images(selection, recipe, progress))

@@ -1,6 +1,9 @@
 """Search a space of shapes for the most `matched` objects, under the real assignment."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,7 @@ from ...geometry.iou import Floats, side
 from ...progress import Progress
 from ...storage.cores import all_cores
 from ..audit.chunks import Chunk, Layout, Targets
+from ..generator import shape_counts
 from ..ground_truth import GroundTruthBatch
 from ..input_transform import TransformBatch
 from ..recipe import Recipe
@@ -21,6 +25,8 @@ from ..simulation.results import Schedule, run_of
 from .spaces import InputLimit, Space, Vector
 
 _POPULATION = 16
+_PART = 5000  # wanted objects: the fewest that a generation is scored on, unless those are all
+_MOST_EDGES = 1 << 22  # of the anchors that are laid out at once
 _JITTER = 0.07  # of a copy's sides, in logarithms
 # The cost of a shape that doubles, as a share of the objects. It only keeps shapes that hardly any
 # object needs from wandering.
@@ -68,16 +74,39 @@ class Sample:
         boxes = self.targets.boxes_xyxy[self.wanted].astype(np.float64)
         return np.asarray(np.maximum(side(boxes[:, :2], boxes[:, 2:], recipe.iou.pixels), 1e-3))
 
+    @cached_property
+    def parts(self) -> list["Sample"]:
+        """Runs of its inputs, each with enough wanted objects to rank a generation by."""
+        inputs = len(self.targets.counts)
+        count = np.clip(self.wanted.sum() // _PART, 1, inputs)
+        cuts = pairwise(inputs * k // count for k in range(count + 1))
+        parts = (self.targets.part(slice(*cut)) for cut in cuts)
+        return [Sample(own, self.objects[at], self.wanted[at], self.limit) for own, at in parts]
+
     def matched_share(self, recipe: Recipe) -> float:
         """Return the wanted objects' matched share, or −1 for a recipe that would be refused."""
-        try:
-            layout = Layout.of(recipe, self.targets.inputs_wh)
-        except RecipeError:
+        return next(self.matched_shares([recipe]))
+
+    def matched_shares(
+        self, recipes: Sequence[Recipe], mapped: Callable[..., Iterator[float]] = map
+    ) -> Iterator[float]:
+        """Yield `matched_share` for recipes that differ only in their sizes and ratios."""
+        inputs_wh = self.targets.inputs_wh
+        sides = sum(np.unique(own).sum() for own in inputs_wh.T)
+        edges = 2 * sides * (shape_counts(recipes[0]) / np.array(recipes[0].levels.strides)).sum()
+        at_once = max(1, int(_MOST_EDGES / edges))
+        for start in range(0, len(recipes), at_once):
+            some = recipes[start : start + at_once]
+            try:
+                yield from mapped(self._matched_share, some, Layout.of_each(some, inputs_wh))
+            except RecipeError:
+                yield from [-1] * len(some)
+
+    def _matched_share(self, recipe: Recipe, layout: Layout) -> float:
+        if layout.axes["side"].min() <= 0:
             return -1
-        if (layout.axes["side"] <= 0).any():
-            return -1
-        matched = self.targets.matched(recipe, layout)[self.wanted]
-        return float(matched.sum() / max(1, len(matched)))
+        matched = self.targets.matched(recipe, layout) & self.wanted
+        return np.count_nonzero(matched) / max(1, np.count_nonzero(self.wanted))
 
 
 def with_varied_copies(
@@ -114,24 +143,34 @@ class Effort:
 def search(
     sample: Sample, recipe: Recipe, space: Space, effort: Effort, seed: int, progress: Progress
 ) -> Recipe:
-    """Return the best recipe that CMA-ES meets. A count of objects has no gradient to follow."""
+    """Return the best recipe that CMA-ES finds. A count of objects has no gradient to follow.
+
+    Each generation is ranked on the next part of the sample, and only a few finalists on all of it.
+    """
     from cmaes import CMA
 
     def candidate(vector: Vector) -> Recipe:
         return replace(recipe, shapes=space.shapes(vector[: len(space.start)]))
 
-    def loss(vector: Vector) -> float:
-        drift = np.abs(vector[: len(space.start)] - space.start).sum() / np.log(2)
-        return float(_DRIFT * drift - sample.matched_share(candidate(vector)))
+    def ranked(on: Sample, vectors: list[Vector]) -> list[tuple[Vector, float]]:
+        """Return the vectors with their losses, the best first."""
+        shares = list(on.matched_shares(list(map(candidate, vectors)), pool.map))
+        drifts = np.abs(np.array(vectors)[:, : len(space.start)] - space.start).sum(axis=1)
+        losses = (_DRIFT * drifts / np.log(2) - shares).tolist()
+        return sorted(zip(vectors, losses, strict=True), key=lambda each: each[1])
 
     start = np.pad(space.start, (0, max(0, 2 - len(space.start))))  # CMA-ES needs two dimensions
     optimiser = CMA(start.copy(), effort.first_step, seed=seed, population_size=_POPULATION)
-    best = start, loss(start)
+    best: dict[int, tuple[Vector, float]] = {}  # on each part
+    centres = []  # of each generation's better half, in which the parts' chance evens out
     with all_cores() as pool:
         for generation in range(effort.generations):
             progress("fitting", generation / effort.generations)
-            vectors = [optimiser.ask() for _ in range(_POPULATION)]
-            scored = list(zip(vectors, pool.map(loss, vectors), strict=True))
+            part = generation % len(sample.parts)
+            scored = ranked(sample.parts[part], [optimiser.ask() for _ in range(_POPULATION)])
             optimiser.tell(scored)
-            best = min([best, *scored], key=lambda each: each[1])
-    return candidate(best[0])
+            best[part] = min(best.get(part, scored[0]), scored[0], key=lambda each: each[1])
+            centres.append(np.mean([vector for vector, _ in scored[: _POPULATION // 2]], axis=0))
+        latest = [np.mean(centres[-count:], axis=0) for count in (1, 2, 4, 8)]
+        finalists = [start, *(vector for vector, _ in best.values()), *latest]
+        return candidate(ranked(sample, finalists)[0][0])

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from ..verdicts import MATCHED, RESCUED
-from .structs import Box, BoxForms, Record, Records, Work
+from .structs import BEFORE, ZERO_IOU, Box, BoxForms, Record, Records, Work
 
 F = TypeVar("F", bound=Callable[..., Any])
 f32: Any = np.float32
@@ -85,6 +85,12 @@ def score_of(settings: Record, box: Box, anchor: Box) -> float:
     if not settings.float64_iou:
         return iou(to_float32(box), anchor, settings.add_to_overlaps, settings.add_to_sides)
     return iou(box, _to_float64(anchor), settings.add_to_overlaps, settings.add_to_sides)
+
+
+@compiled
+def scores_only_inside(settings: Record) -> bool:
+    """Return whether the anchors that fail the border test have no IoU with any box."""
+    return settings.border in (BEFORE, ZERO_IOU)
 
 
 @compiled

@@ -12,6 +12,7 @@ from .basics import (
     compiled,
     f32,
     fill_claim,
+    i64,
     is_inside,
     nearest_cell,
     rounded_box,
@@ -40,21 +41,50 @@ def _most_shared(axis: Record, length: float, add: float) -> float:
 
 
 @compiled
-def likely_best(work: Work, box: Box, bordered: bool, crowds: int) -> float:
-    """Return a lower bound of the best IoU: that of the best-fitting shape's nearest anchor.
+def fit_needed(floor: float) -> float:
+    """Return the least `shape_fit` with which a plane could reach an IoU."""
+    return _WIDEN * floor / (1 + floor)
 
-    That anchor is left first in `found`, unless the border test rules it out.
-    """
-    width, height = box[2] - box[0], box[3] - box[1]
-    add = work.settings.add_to_sides
-    best, choice = 0.0, 0
+
+@compiled
+def shape_bounds(work: Work, box: Box) -> tuple[float, float, float]:
+    """Return the most that a box's sides can come to wherever it lies, and the least area."""
+    add, spare = work.settings.add_to_sides, work.planes[0].spare
+    width, height = box[2] - box[0] + add, box[3] - box[1] + add
+    return width + spare, height + spare, max(width - spare, 0.0) * max(height - spare, 0.0)
+
+
+@compiled
+def shape_fit(plane: Record, bounds: tuple[float, float, float]) -> float:
+    """Return the most area that a box could share with a plane's anchor, over their two areas."""
+    shared: float = min(bounds[0], plane.wide) * min(bounds[1], plane.tall)
+    return shared / (bounds[2] + float(plane.least_area))
+
+
+@compiled
+def may_reach(box: Box, region: Box, floor: float) -> bool:
+    """Return False if the box's IoU is under `floor` with every anchor inside a region."""
+    # The 2 px allow for inclusive pixels and for rounding.
+    across = max(min(box[2], region[2]) - max(box[0], region[0]) + 2, 0.0)
+    down = max(min(box[3], region[3]) - max(box[1], region[1]) + 2, 0.0)
+    return across * down >= _WIDEN * floor * (box[2] - box[0]) * (box[3] - box[1])
+
+
+@compiled
+def likely_best(work: Work, box: Box, bordered: bool, crowds: int) -> tuple[float, float]:
+    """Return a lower bound of the best IoU, and the best of the planes' `fit`, which it sets."""
+    bounds = shape_bounds(work, box)
+    best, choice = 0.0, i64(0)
     for number in range(len(work.planes)):
-        x, y = work.xs[number], work.ys[number]
-        shared = min(width + add, x.side) * min(height + add, y.side)
-        fit = shared / ((width + add) * (height + add) + x.side * y.side)
-        if fit > best:
-            best, choice = fit, number
-    x, y, plane = work.xs[choice], work.ys[choice], work.planes[choice]
+        work.planes[number].fit = fit = shape_fit(work.planes[number], bounds)
+        choice, best = number if fit > best else choice, max(best, fit)
+    return nearest_score(work, box, choice, bordered, crowds), best
+
+
+@compiled
+def nearest_score(work: Work, box: Box, number: int, bordered: bool, crowds: int) -> float:
+    """Return the IoU of a plane's nearest anchor. Unless it is 0, that is left first in `found`."""
+    x, y, plane = work.xs[number], work.ys[number], work.planes[number]
     column, row = nearest_cell(x, (box[0] + box[2]) / 2), nearest_cell(y, (box[1] + box[3]) / 2)
     if bordered:
         column = max(0, min(max(column, plane.left), plane.right - 1))
@@ -63,7 +93,7 @@ def likely_best(work: Work, box: Box, bordered: bool, crowds: int) -> float:
             return 0.0
     anchor = anchor_at(work.edges, x, y, row, column)
     score = 0.0 if lies_on_crowd(work, crowds, anchor) else score_of(work.settings, box, anchor)
-    fill_claim(work.found[0], plane, choice, row, column, anchor, score)
+    fill_claim(work.found[0], plane, number, row, column, anchor, score)
     return score
 
 
@@ -75,6 +105,20 @@ def gather_overlapping(
 
     It holds every anchor that reaches `enough`, and all that tie for best if they reach `floor`.
     """
+    return gather_on(work, (i64(0), len(work.planes)), box, bordered, crowds, floor, enough)
+
+
+@compiled
+def gather_on(
+    work: Work,
+    planes: tuple[int, int],
+    box: Box,
+    bordered: bool,
+    crowds: int,
+    floor: float,
+    enough: float,
+) -> tuple[int, float]:
+    """Do as `gather_overlapping` does, on a range of the planes."""
     settings = work.settings
     box = rounded_box(box, settings.float64_iou)
     x1, y1, x2, y2 = box
@@ -84,8 +128,8 @@ def gather_overlapping(
     if width + add <= 0 or height + add <= 0:
         return count, best
     area = (width + settings.add_to_sides) * (height + settings.add_to_sides)
-    share = _WIDEN * floor / (1 + floor)
-    for number in range(len(work.planes)):
+    share = fit_needed(floor)
+    for number in range(planes[0], planes[1]):
         x, y = work.xs[number], work.ys[number]
         across, down = _most_shared(x, width, add), _most_shared(y, height, add)
         needed = share * (area + (x.side - x.slack) * (y.side - y.slack))
@@ -110,5 +154,5 @@ def gather_overlapping(
                 fill_claim(work.found[count], plane, number, row, column, anchor, score)
                 count, best = count + 1, max(best, score)
                 floor = min(best, enough)
-        share = _WIDEN * floor / (1 + floor)
+        share = fit_needed(floor)
     return count, best

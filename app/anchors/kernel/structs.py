@@ -58,6 +58,13 @@ PLANE = _struct(
     right="i4",
     top="i4",
     bottom="i4",
+    area="f8",  # of its shape, as the IoU measures it
+    ratio="f8",  # height over width
+    spare="f8",  # rounding changes no side of an anchor or a box by more. All planes have the same
+    wide="f8",  # the most that its sides can come to, and the least for its area
+    tall="f8",
+    least_area="f8",
+    fit="f8",  # `shape_fit`, of the box that `likely_best` had last
 )
 """One shape of one level, on the present image."""
 
@@ -76,8 +83,7 @@ CLAIM = _struct(
 """An anchor that an object wants."""
 
 IMAGE = _struct(
-    across="i4",  # rows in `Layout.axes`
-    down="i4",
+    input="i8",  # its row in `Layout.rows_xy`
     resized_w="f8",
     resized_h="f8",
     padded_w="f8",
@@ -99,10 +105,14 @@ OBJECT = _struct(
     w="f4",
     h="f4",
     best="f8",  # its highest IoU
+    floor="f8",  # it claims no anchor of a lower IoU
+    first_plane="i2",  # the range of planes that could reach `floor`
+    stop_plane="i2",
     positives="i4",
     claims_end="i4",  # where the entries that it added to `Work.table` end
     verdict="i1",
     cause="i1",
+    misfit="?",  # its assigner found that a box of this shape would be `matched` nowhere
 )
 """A kept object: its box going in, and its outcome coming out."""
 

@@ -16,7 +16,7 @@ from ...core.splits import Rows
 from ...progress import Progress, no_progress
 from ...words import counted
 from ..audit.chunks import Layout
-from ..audit.compiling import load_kernel
+from ..audit.compiling import prepare_for
 from ..result import assign_item
 from ..verdicts import CANDIDATES_MEANING, MATCHED, VERDICT_MEANINGS, Verdict
 from ..why.losses import side_limit, side_text
@@ -95,7 +95,8 @@ def samples_with(index: Index, run: Run, row: int) -> Iterator[Sample]:
 def _appearances(index: Index, run: Run, row: int, progress: Progress) -> Iterator[Appearance]:
     for epoch, places, batches in _chunks_with(run, row, progress):
         targets, seen = batches.targets()
-        results = targets.assign(run.recipe, Layout.of(run.recipe, targets.inputs_wh))[0]
+        layout = Layout.of(run.recipe, targets.inputs_wh)
+        results = targets.assign(run.recipe, layout, causes=False)[0]
         assigned = iter(results[seen == row])  # in the order of the samples, as the boxes below
         own = np.flatnonzero(batches.samples.boxes.objects == row)
         own = own[np.argsort(batches.samples.boxes.samples[own], kind="stable")]
@@ -114,7 +115,7 @@ def _appearances(index: Index, run: Run, row: int, progress: Progress) -> Iterat
 
 def history_of(index: Index, run: Run, row: int, progress: Progress = no_progress) -> History:
     """Follow one object of the index through a run."""
-    load_kernel(progress)
+    prepare_for(run.recipe, run.epochs * int(index.object_counts.max()), progress)
     appearances = list(_appearances(index, run, row, progress))
     counts, recipe = Counter(each.outcome for each in appearances), run.recipe
     matched, seen = counts["matched"], counts["matched"] + counts["no-anchor"]

@@ -18,7 +18,7 @@ from ...core.splits import RowMask, Rows
 from ...progress import Progress, part_of, tracked
 from ...storage.cores import CORES, all_cores
 from ..audit.chunks import Layout, Targets
-from ..audit.compiling import load_kernel
+from ..audit.compiling import prepare_for
 from ..augmentation.base import Draws
 from ..augmentation.samples import IGNORE_REGION, Samples, Values
 from ..generator import anchor_counts
@@ -136,7 +136,7 @@ def run_simulation(
     Args:
         positives_in: Yields each sample's real counts of positives, to replace the candidates'.
     """
-    load_kernel(progress)
+    prepare_for(run.recipe, run.epochs * len(run.training_set.objects.rows), progress)
     recipe, training_set, count = run.recipe, run.training_set, len(index.objects)
     totals = Simulation(
         epochs=run.epochs,
@@ -153,7 +153,8 @@ def run_simulation(
     def assign(chunk: tuple[int, int, Rows]) -> tuple[Batches, Rows, Values]:
         batches = run.batches(*chunk)
         targets, seen = batches.targets()
-        return batches, seen, targets.assign(recipe, Layout.of(recipe, targets.inputs_wh))[0]
+        layout = Layout.of(recipe, targets.inputs_wh)
+        return batches, seen, targets.assign(recipe, layout, causes=False)[0]
 
     chunks, done, total = run.chunks(), 0, run.epochs * (len(run.bounds) - 1)
     with all_cores() as pool:

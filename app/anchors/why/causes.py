@@ -95,11 +95,12 @@ def diagnose(assignment: Assignment, number: int) -> Diagnosis:
     if verdict is Verdict.DROPPED:
         return Diagnosis(verdict, cause_of_dropping(loaded.reasons[number]))
 
-    alone = assignment.match_alone(number)
-    if assignment.inputs.outputs and not alone.passes_main_test:
+    passes_alone = assignment.passes_alone(number)
+    if assignment.inputs.outputs and not passes_alone:
         without = diagnose(assignment.without_outputs, number)
         return Diagnosis(verdict, without.cause or Cause.NO_OVERLAP)
-    if alone.passes_main_test:
+    if passes_alone:
+        alone = assignment.match_alone(number)
         wanted = alone.picked.anchors if alone.picked else alone.anchors[~alone.by_fallback]
         return Diagnosis(verdict, Cause.RIVAL, _rival(assignment, number, wanted))
     cause = _cause_when_alone(assignment, number)
@@ -107,7 +108,8 @@ def diagnose(assignment: Assignment, number: int) -> Diagnosis:
         # Whatever it has or would have alone, it has only because all anchors tie at 0.
         return Diagnosis(verdict, Cause.IMAGE_BORDER, alone=cause)
     if verdict is Verdict.OUTBID:
-        return Diagnosis(verdict, Cause.RIVAL, _rival(assignment, number, alone.anchors), cause)
+        wanted = assignment.match_alone(number).anchors
+        return Diagnosis(verdict, Cause.RIVAL, _rival(assignment, number, wanted), cause)
     return Diagnosis(verdict, cause)
 
 
@@ -151,18 +153,16 @@ def _cause_when_alone(assignment: Assignment, number: int) -> Cause:
     unbordered = assignment
     if assignment.recipe.border.mode != "off":
         unbordered = assign_loaded(assignment.loaded, replace(assignment.recipe, border=Border()))
-        if unbordered.match_alone(number).passes_main_test:
+        if unbordered.passes_alone(number):
             return Cause.IMAGE_BORDER
 
     box = assignment.loaded.boxes[number]
     centre = (box[:2] + box[2:]) / 2
     for level in assignment.grid.levels:
-        x, y = (
-            float(min(points[0] - middle, key=abs))
-            for points, middle in zip(level.centres, centre, strict=True)
-        )
-        if unbordered.match_alone(number, (x, y)).passes_main_test:
-            moving_is_enough = assignment.match_alone(number, (x, y)).passes_main_test
+        shifts = (points[0] - middle for points, middle in zip(level.centres, centre, strict=True))
+        x, y = (float(own[abs(own).argmin()]) for own in shifts)
+        if unbordered.passes_alone(number, (x, y)):
+            moving_is_enough = unbordered is assignment or assignment.passes_alone(number, (x, y))
             return Cause.BETWEEN_GRID_POINTS if moving_is_enough else Cause.IMAGE_BORDER
 
     fit = ShapeFit.of(assignment, number)

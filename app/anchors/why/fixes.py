@@ -70,7 +70,7 @@ def _promising(
             continue
         if number in again.kept:
             alone = again.inputs.alone(again.place_among_kept(number))
-            if again.recipe.matching.may_match(alone):
+            if again.recipe.matching.passes_alone(alone):
                 yield proposal, again
 
 

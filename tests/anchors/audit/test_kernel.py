@@ -1,5 +1,7 @@
 """The audit equals the dense assignment, which the oracles and torchvision vouch for."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 
 import anchorscope
 from anchorscope.anchors.audit.chunks import Chunk, Layout
+from anchorscope.anchors.audit.compiling import load_kernel
 from anchorscope.anchors.audit.runs import run_audit
 from anchorscope.anchors.ground_truth import GroundTruth, GroundTruthBatch
 from anchorscope.anchors.input_transform import TransformBatch
@@ -14,6 +17,11 @@ from anchorscope.anchors.loader import six_digits
 from tests.anchors.audit.cases import RULES, awkward_image, recipes
 from tests.anchors.audit.reference import audited_rows, dense_rows
 from tests.anchors.images import image_with
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _kernel():
+    load_kernel()  # or else these small audits would take the dense path
 
 
 def check(images, recipe):
@@ -30,6 +38,8 @@ def check(images, recipe):
     assert audited_rows(chunk.audit(recipe, layout)) == expected
     matched = [row[0] == "matched" for row in expected if row[0] != "dropped"]
     assert chunk.targets.matched(recipe, layout).tolist() == matched
+    with patch("anchorscope.anchors.audit.chunks.is_compiled", bool):
+        assert audited_rows(chunk.audit(recipe, layout)) == expected
 
 
 @pytest.mark.parametrize("examples", [30, pytest.param(1500, marks=pytest.mark.exhaustive)])
