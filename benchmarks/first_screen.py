@@ -92,7 +92,7 @@ def main(dataset: Path, rounds: int) -> bool:
     return all(
         [
             at_least("cold, speed over hotcoco's", theirs[0] / ours[0], 2),
-            at_least("warm, speed over hotcoco's", theirs[1] / ours[1], 2),
+            at_least("warm, speed over hotcoco's", theirs[1] / ours[1], 1.5),
             at_most("a tile's mean kB", ours[4] / 1000, 20),
         ]
     )

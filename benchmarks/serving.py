@@ -54,9 +54,17 @@ class Served:
 
 
 @contextmanager
-def launched(path: str | Path, *options: str, **environment: str) -> Iterator[Served]:
+def listening(path: str | Path, *options: str, **environment: str) -> Iterator[Served]:
+    """The dataset may still be being opened."""
     command = ["-m", "anchorscope", str(path), *options, "--no-browser", "--port"]
     with _serving(command, environment) as served:
+        yield served
+
+
+@contextmanager
+def launched(path: str | Path, *options: str, **environment: str) -> Iterator[Served]:
+    with listening(path, *options, **environment) as served:
+        served.get("healthz")
         yield served
 
 

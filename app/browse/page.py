@@ -1,10 +1,7 @@
-"""What the explorer's page is made of: the constants that it shares, its modules and its styles."""
+"""What the explorer's page is given: its dataset, and the constants that it shares with Python."""
 
-import base64
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -22,7 +19,6 @@ from ..attributes.columns import PREFIX
 from ..core.fields import field_names
 from ..core.query import NOT, is_query_key, query_keys
 from ..evaluation.report import per_object_keys
-from ..formats.image_files import files_below, stamp_of
 from ..render import colours
 from ..render.thumbnails import SHEET_COLUMNS
 from ..workspace import Workspace
@@ -122,49 +118,3 @@ def explorer_context(workspace: Workspace, **more: object) -> dict[str, Any]:
     setup = page_setup(default_preset(workspace.index))
     page = msgspec.to_builtins({"dataset": describe(workspace), "setup": setup}) | more
     return {"dataset": page["dataset"], "page": page}
-
-
-STATIC = Path(str(files("anchorscope.static")))
-_SHEETS = (  # a later one overrides an earlier one
-    *(
-        "tokens",
-        "base",
-        "controls",
-        "layout",
-        "shell",
-        "sidebar",
-        "attributes",
-        "charts",
-        "heatmaps",
-    ),
-    *("reports", "browse", "viewer", "lab", "audit", "stats", "findings", "predictions"),
-    *("classifiers", "changes", "review", "edits", "sharing", "saved", "home", "map"),
-    "readings",
-)
-
-
-def module_texts() -> dict[str, str]:
-    """The explorer's modules by their import-map names."""
-    paths = {path.relative_to(STATIC / "js").as_posix(): path for path in STATIC.glob("js/**/*.js")}
-    return {
-        f"anchorscope/{name}": path.read_text("utf-8")
-        for name, path in sorted(paths.items())
-        if not name.startswith("home/")
-    }
-
-
-def styles() -> str:
-    return "\n".join((STATIC / "css" / f"{name}.css").read_text("utf-8") for name in _SHEETS)
-
-
-def logo_url() -> str:
-    return data_url((STATIC / "logo.svg").read_bytes(), "image/svg+xml")
-
-
-def data_url(content: bytes, media_type: str) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
-
-
-def assets_version() -> str:
-    """It changes when one of the files does."""
-    return stamp_of(files_below(STATIC, (".js", ".css")))[:16]

@@ -72,10 +72,10 @@ def _checked(context: object, parameter: Any, value: object) -> object:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a named command, or else `serve`. Exits with status 2 for input that is refused."""
-    if arguments is None:
-        tune_process()
     words = list(sys.argv[1:] if arguments is None else arguments)
     name = words.pop(0) if words and words[0] in COMMANDS else ""
+    if arguments is None:
+        tune_process(serves=not name)
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     others = f"Other commands: {', '.join(COMMANDS)}. Each has its own --help."
     settings = {"help_option_names": ["--help", "-h"]}

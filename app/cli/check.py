@@ -9,8 +9,9 @@ from ..api.naming import check_name, renamed
 from ..checks.report import Report, report_on
 from ..checks.view import FindingView, finding_views, kinds_in
 from ..words import counted
+from .opening import as_asked, open_with_progress
 from .options import AsJson, Columns, DatasetPath, Edited, Images, Name, Scheduler
-from .terminal import as_asked, open_with_progress, progress_bar, say, say_json
+from .terminal import progress_bar, say, say_json
 
 _SHOWN = 5
 _NOUNS = {"error": "error", "warning": "warning", "info": "note"}  # by severity

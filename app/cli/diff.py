@@ -13,8 +13,9 @@ from ..changes.report import Report, as_json, report_of
 from ..core.selection import select
 from ..edits.history import readable_count
 from ..words import counted, some_of
+from .opening import as_asked, open_with_progress
 from .options import AsJson, Columns, Edited
-from .terminal import as_asked, open_with_progress, progress_bar, say, say_json
+from .terminal import progress_bar, say, say_json
 
 
 def diff(

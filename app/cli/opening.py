@@ -1,7 +1,7 @@
 """The options that say which dataset a command works on, with its filter and recipes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from typing import Any, Concatenate
@@ -15,14 +15,32 @@ from ..attributes.columns import Joined
 from ..attributes.joining import with_attributes
 from ..core.query import Query
 from ..core.selection import Selection, select
+from ..edits.history import unused_edits_note, with_edits
 from ..evaluation.results import named_locations, with_results
 from ..exports.inputs import Inputs
+from ..formats.opening import open_dataset
 from ..similarity.sources import with_embeddings
 from ..workspace import Workspace
 from . import options
 from .models import introduce_models, load_models, run_classifiers
 from .recipe import chosen_recipe
-from .terminal import as_asked, open_with_progress, progress_bar, say
+from .terminal import progress_bar, say
+
+
+def open_with_progress(
+    path: str, images: str | None, columns: str | None, can_ask: bool = False
+) -> Workspace:
+    with progress_bar() as progress:
+        return open_dataset(path, images, progress, columns, can_ask)
+
+
+def as_asked(source: Workspace, edited: bool) -> Workspace:
+    """Apply a dataset's edits, or else say that there are some which are not used."""
+    if edited:
+        return with_edits(source)
+    if note := unused_edits_note(source, "--edited"):
+        say(f"note: {note}", err=True)
+    return source
 
 
 @dataclass(frozen=True)
@@ -43,6 +61,7 @@ class DatasetOptions:
     embeddings: options.Embeddings = None
     edited: options.Edited = False
     columns: options.Columns = None
+    scheduler: options.Scheduler = None
 
     @property
     def asks_for_audit(self) -> bool:
@@ -65,6 +84,7 @@ class DatasetOptions:
         runs = named_locations(self.predictions)
 
         workspace = renamed(open_with_progress(self.path, self.images, self.columns), self.name)
+        workspace = replace(workspace, scheduler=self.scheduler)
         detectors = load_models(self.model) if workspace.index.has_objects else []
 
         def changed(changes: list[str] | None) -> Recipe:

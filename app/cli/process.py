@@ -3,14 +3,24 @@
 import gc
 import signal
 import sys
+from importlib import import_module
 from importlib.abc import MetaPathFinder
 
 
-def tune_process() -> None:
+def tune_process(serves: bool) -> None:
+    if serves:
+        gc.disable()  # until `settle`
     gc.set_threshold(100_000)  # imports and readers make many objects, and almost no cycles
     sys.setswitchinterval(0.001)  # a thread that has read from a file need not wait 5 ms to go on
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that it tidies up
     _spare_pandas()
+
+
+def settle() -> None:
+    """End a server's launch. What that has made stays, so no collection need go through it."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
 
 
 class _NoPandas(MetaPathFinder):
@@ -31,3 +41,14 @@ def _spare_pandas() -> None:
         pa.array([])
     finally:
         sys.meta_path.remove(finder)
+
+
+def import_fastapi() -> None:
+    """Import it without building its models of OpenAPI, which only one route needs."""
+    from pydantic import BaseModel
+
+    BaseModel.model_config["defer_build"] = True
+    try:
+        import_module("fastapi")
+    finally:
+        del BaseModel.model_config["defer_build"]

@@ -12,7 +12,8 @@ from ..formats.text import read_text
 from ..saved.transfer import MAX_BYTES, export_saved, import_into, import_saved
 from ..workspace import Workspace
 from . import options
-from .terminal import open_with_progress, say
+from .opening import open_with_progress
+from .terminal import say
 
 
 def saved(

@@ -12,10 +12,7 @@ from typing import Any
 import typer
 from rich.cells import cell_len, set_cell_size
 
-from ..edits.history import unused_edits_note, with_edits
-from ..formats.opening import open_dataset
 from ..progress import Progress, no_progress, progress_log
-from ..workspace import Workspace
 
 _WIDEST_NAME = 60
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -88,19 +85,3 @@ def logged_progress() -> Iterator[Progress]:
     """Draw a bar on a terminal. Elsewhere write lines, so that a log shows that work goes on."""
     with progress_bar() as bar:
         yield bar if sys.stderr.isatty() else progress_log(partial(say, err=True))
-
-
-def open_with_progress(
-    path: str, images: str | None, columns: str | None, can_ask: bool = False
-) -> Workspace:
-    with progress_bar() as progress:
-        return open_dataset(path, images, progress, columns, can_ask)
-
-
-def as_asked(source: Workspace, edited: bool) -> Workspace:
-    """Apply a dataset's edits, or else say that there are some which are not used."""
-    if edited:
-        return with_edits(source)
-    if note := unused_edits_note(source, "--edited"):
-        say(f"note: {note}", err=True)
-    return source

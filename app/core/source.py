@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..progress import Progress
 from ..storage.files import ImageFile
-from ..storage.image_files import FolderHints
+from ..storage.image_files import FolderHints, ImageName
 from .records import RecordWriter
 from .segments import SegmentFiles
 from .splits import Split
@@ -46,6 +46,8 @@ class Source:
     # For a `Workspace`, what its files declare beyond the index, which the same format can keep.
     declared: Callable[[Any], Mapping[str, Any]] = lambda workspace: {}
     image_hints: Mapping[str, Callable[[], FolderHints]] = field(default_factory=dict)  # by split
+    # The first images, before `read` has run, if those are not the first files in their folder.
+    first_names: Callable[[], list[ImageName]] | None = None
     segment_files: Mapping[str, SegmentFiles] = field(default_factory=dict)  # by split
     # Its value changes when a file that is read, but is not in `files`, comes, goes or changes.
     change_key: Callable[[], object] = tuple

@@ -31,11 +31,13 @@ def open_dataset(
     progress: Progress = no_progress,
     columns: Columns | None = None,
     can_ask: bool = False,
+    recognised: Callable[[Source], object] = lambda source: None,
 ) -> Workspace:
     """Open a path, an archive, a URL, or a download's or a demo's name. `images` is no name.
 
     A path in a mirror stands for its URL or archive, which is then opened again. A table that
     can be read in several ways is refused, unless `columns` says how, or a page `can_ask` the user.
+    `recognised` is told the source before that is read.
     """
     if _names_a_demo(path):
         demo = _demo_folders(progress)[str(path)]
@@ -56,6 +58,7 @@ def open_dataset(
             from .unpacking import unpack_too
 
             unpack_too(mirror, [*source.files, *source.further_files()])
+    recognised(source)
     workspace, log = open_recognised(source, progress), logging.getLogger("anchorscope")
     if mapping and source.format != "table":
         log.warning(f"--columns is not used for {source.name}, which is opened as {source.format}.")

@@ -48,8 +48,9 @@ class Tickets:
     def __init__(self) -> None:
         self._deadlines: dict[str, float] = {}
 
-    def issue(self) -> str:
-        ticket = new_token()
+    def issue(self, ticket: str | None = None) -> str:
+        """Make a ticket, or begin to accept one that a browser has been started with."""
+        ticket = ticket or new_token()
         self._deadlines[ticket] = monotonic() + _TICKET_SECONDS
         return ticket
 

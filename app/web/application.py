@@ -12,7 +12,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..browse.page import STATIC
+from ..browse.assets import STATIC
 from ..errors import AnchorscopeError, NotAllowedError, NotFoundError, RemoteError
 from ..workspace import Workspace
 from . import pages
@@ -22,6 +22,7 @@ from .guard import Guard, is_loopback
 from .home import Downloads
 from .notebooks import NotebookProxy, ThroughNotebook
 from .proxy import AtPublicUrl, PublicUrl
+from .templating import ASSET_ROUTES
 from .tokens import Role, Tokens, new_token, tokens_for
 from .visitors import least_role_of
 
@@ -153,6 +154,7 @@ def create_app(
         app.add_middleware(ThroughNotebook, proxy=notebook)
     app.add_exception_handler(AnchorscopeError, _refuse)
     app.add_exception_handler(RequestValidationError, _refuse)
+    app.router.routes += ASSET_ROUTES
     app.mount("/static", StaticFiles(directory=STATIC))
 
     @app.get("/healthz")

@@ -3,11 +3,10 @@
 import ipaddress
 from urllib.parse import urlsplit
 
-from fastapi import Request, Response
 from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-
-from .pages import refusal
 
 SAFE_METHODS = ("GET", "HEAD")
 
@@ -63,8 +62,8 @@ class Guard:
 
     def _refusal(self, request: Request) -> Response | None:
         has_key = hasattr(request.state, "notebook")  # and a proxy whose address is not known
-        if self._local_only and not (has_key or _is_local(request)):
-            return refusal(request, _NOT_LOCAL, 400)
+        if self._local_only and not (has_key or is_local(request)):
+            return _refuse(request, _NOT_LOCAL, 400)
         origin = f"{request.scope['scheme']}://{request.headers.get('host', '')}"
         if has_key:
             origin = request.headers.get("origin", origin)
@@ -74,11 +73,17 @@ class Guard:
                 f"{request.scope.get('root_path', '')}/, or start anchorscope with --public-url "
                 "and the address that browsers use."
             )
-            return refusal(request, message, 403)
+            return _refuse(request, message, 403)
         return None
 
 
-def _is_local(request: Request) -> bool:
+def _refuse(request: Request, message: str, status: int) -> Response:
+    from .pages import refusal  # which would keep `opening.py` waiting for FastAPI
+
+    return refusal(request, message, status)
+
+
+def is_local(request: Request) -> bool:
     try:
         host = urlsplit(f"//{request.headers.get('host', '')}").hostname or ""
     except ValueError:

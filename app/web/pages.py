@@ -1,32 +1,19 @@
-"""The HTML pages, with their scripts and styles."""
+"""The HTML pages."""
 
-import json
-import secrets
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
-from importlib.resources import files
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
-from fastapi.templating import Jinja2Templates
 
 from ..anchors.attached import Models
 from ..anchors.links import recipe_pairs
 from ..anchors.recipes import default_preset
+from ..browse.assets import assets_version
 from ..browse.counts import selection_view
-from ..browse.page import (
-    STATIC,
-    assets_version,
-    explorer_context,
-    first_requests,
-    logo_url,
-    module_texts,
-    page_setup,
-    styles,
-)
+from ..browse.page import explorer_context, first_requests, page_setup
 from ..checks.report import checked_so_far, revalidate
 from ..core.selection import select
 from ..edits.history import EditCount, readable_count, with_readable_edits
@@ -39,11 +26,9 @@ from ..words import readable
 from ..workspace import Workspace
 from .home import card
 from .parameters import OpenDatasets
+from .templating import html_page, root_of, script, templates
 from .tokens import Role
 
-_templates = Jinja2Templates(str(files("anchorscope.templates")))
-# A page names the version of its assets in their URLs, so a browser can keep them.
-_IMMUTABLE = {"Cache-Control": "max-age=31536000, immutable"}
 _NOTEBOOKS = (
     "http://localhost:* http://127.0.0.1:* https://localhost:* https://127.0.0.1:* "
     "vscode-webview: vscode-file:"  # a cell's output in VS Code, and the window around it
@@ -71,29 +56,20 @@ router = APIRouter(include_in_schema=False)
 
 
 def _page(request: Request, template: str, context: dict[str, Any], status: int = 200) -> Response:
-    nonce = secrets.token_urlsafe(16)
-    root = _root(request)
     framers = "'self'" if request.app.state.share_token else f"'self' {_NOTEBOOKS}"
     if notebook := getattr(request.state, "notebook", None):
         framers = notebook.framers
-    policy = (
-        f"default-src 'self'; script-src 'self' 'nonce-{nonce}'; img-src 'self' blob: data:; "
-        f"object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors {framers}"
-    )
     names = request.app.state.catalogue.names if _role(request) >= Role.READER else []
-    links = {name: f"{root}/d/{quote(name, safe='')}" for name in names}
-    context = context | {"nonce": nonce, "root": root, "datasets": links, "logo": logo_url()}
-    context["assets"] = assets_version()
-    headers = {"Content-Security-Policy": policy, "Cache-Control": "no-store"}
-    return _templates.TemplateResponse(request, template, context, status, headers)
+    links = {name: f"{root_of(request)}/d/{quote(name, safe='')}" for name in names}
+    return html_page(request, template, context | {"datasets": links}, framers, status)
 
 
 def prepare(workspace: Workspace) -> None:
     """Do what the first visit to a dataset would otherwise wait for."""
     for template in ("base.html", "explorer.html"):
-        _templates.get_template(template)
+        templates.get_template(template)
     page_setup(default_preset(workspace.index))
-    _script(assets_version())
+    script(assets_version())
     selection_view(select(workspace))
 
 
@@ -104,11 +80,6 @@ def refusal(request: Request, message: str, status: int, for_programs: str = "")
         context = {"message": message, "asks_for_token": status == 401}
         return _page(request, "refusal.html", context, status)
     return JSONResponse({"detail": f"{message} {for_programs}".rstrip()}, status)
-
-
-def _root(request: Request) -> str:
-    """The path prefix of the public URL, or an empty string."""
-    return str(request.scope.get("root_path", ""))
 
 
 def _role(request: Request) -> Role:
@@ -124,7 +95,7 @@ def _is_own_request(request: Request) -> bool:
 
 @router.get("/")
 def first_dataset(request: Request, catalogue: OpenDatasets) -> Response:
-    root = _root(request)
+    root = root_of(request)
     query = f"?{request.url.query}" if request.url.query else ""
     return RedirectResponse(f"{root}/d/{quote(catalogue.names[0], safe='')}{query}")
 
@@ -132,7 +103,7 @@ def first_dataset(request: Request, catalogue: OpenDatasets) -> Response:
 @router.get("/datasets")
 def home(request: Request, catalogue: OpenDatasets) -> Response:
     cards = [card(with_readable_edits(catalogue.get(name))) for name in catalogue.names]
-    setup = {"root": _root(request), "can_write": _role(request) is Role.WRITER}
+    setup = {"root": root_of(request), "can_write": _role(request) is Role.WRITER}
     return _page(request, "home.html", {"cards": cards, "page": setup})
 
 
@@ -170,7 +141,7 @@ def explorer(
             *request.query_params.multi_items(),
             *recipe_pairs(models.model.recipe, None, None),
         ]
-        return RedirectResponse(f"{_root(request)}/d/{quote(name, safe='')}?{urlencode(pairs)}")
+        return RedirectResponse(f"{root_of(request)}/d/{quote(name, safe='')}?{urlencode(pairs)}")
     state = request.app.state
     can_review, author = (
         _role(request) >= Role.REVIEWER,
@@ -185,7 +156,7 @@ def explorer(
     checked = vars(checked_so_far(workspace))
     context = explorer_context(
         workspace,
-        root=_root(request),
+        root=root_of(request),
         access=access,
         checked=checked,
         edits=edits,
@@ -194,22 +165,3 @@ def explorer(
     if not request.url.query:
         context["first_requests"] = first_requests(workspace)
     return _page(request, "explorer.html", context)
-
-
-# These two are `async` so that they do not wait behind the grid's first requests.
-@router.get("/static/modules.js")
-async def get_modules(v: str = "") -> Response:
-    version = assets_version()
-    return Response(_script(version), 200, _IMMUTABLE if v == version else {}, "text/javascript")
-
-
-@router.get("/static/styles.css")
-async def get_styles(v: str = "") -> Response:
-    return Response(styles(), 200, _IMMUTABLE if v == assets_version() else {}, "text/css")
-
-
-@lru_cache(maxsize=1)
-def _script(version: str) -> bytes:
-    """Return the loader with the text of all modules. `version` is only the cache's key."""
-    loader = (STATIC / "loader.js").read_text("utf-8")
-    return f"{loader}loadModules({json.dumps(module_texts())});\n".encode()

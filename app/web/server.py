@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
 from ..errors import AnchorscopeError
@@ -61,11 +61,12 @@ class _Protocol(AutoHTTPProtocol):  # type: ignore[misc, valid-type]
 class Server(uvicorn.Server):
     """A quiet uvicorn server that calls `on_ready` once it accepts requests."""
 
-    def __init__(self, app: FastAPI, on_ready: Callable[[], object] = lambda: None) -> None:
+    def __init__(self, app: ASGIApp, on_ready: Callable[[], object] = lambda: None) -> None:
         config = uvicorn.Config(
             app,
             http=_Protocol,
             ws="none",
+            lifespan="off",
             proxy_headers=False,  # any user of this machine can send them
             log_config=None,  # it would close the handlers of a program that calls `launch`
             log_level="warning",
@@ -80,9 +81,9 @@ class Server(uvicorn.Server):
 
 
 @contextmanager
-def serving_in_background(app: FastAPI, port: int | None) -> Iterator[str]:
-    """Serve on loopback from a thread with its own event loop; yield the URL."""
-    settled = threading.Event()
+def serving(app: ASGIApp, listener: socket.socket) -> Iterator[Callable[[], None]]:
+    """Serve from a thread with its own event loop. Yield a function that waits for its end."""
+    settled, ended = threading.Event(), threading.Event()
     server = Server(app, settled.set)
 
     def run() -> None:
@@ -91,15 +92,26 @@ def serving_in_background(app: FastAPI, port: int | None) -> Iterator[str]:
                 runner.run(server.serve([listener]))
         finally:
             settled.set()
+            ended.set()
 
-    with listen("127.0.0.1", port) as listener:
-        thread = threading.Thread(target=run, name="anchorscope server", daemon=True)
-        thread.start()
+    def wait() -> None:
+        while not ended.wait(1):  # on Windows, Ctrl+C cannot end an endless wait
+            pass
+
+    with listener:
+        threading.Thread(target=run, name="anchorscope server", daemon=True).start()
         try:
             settled.wait()
             if not server.started:
                 raise AnchorscopeError("The server did not start. Its log says why.")
-            yield url_of(listener)
+            yield wait
         finally:
             server.should_exit = True
-            thread.join()
+            wait()
+
+
+@contextmanager
+def serving_in_background(app: ASGIApp, port: int | None) -> Iterator[str]:
+    """Serve on loopback, and yield the URL."""
+    with serving(app, listener := listen("127.0.0.1", port)):
+        yield url_of(listener)

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import webbrowser
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -15,6 +15,8 @@ import httpx2
 import pytest
 from fastapi.testclient import TestClient
 
+from anchorscope.anchors.audit import compiling
+from anchorscope.cli import serve
 from anchorscope.web import server
 from tests.samples import write_mnist
 
@@ -30,9 +32,11 @@ def start(run, coco, monkeypatch, own_home):
     """Run the command up to its announcement, with no socket; return its links and a client."""
     apps = []
 
-    def instant(app, announce):
-        apps.append(app)
-        return SimpleNamespace(run=lambda _: announce())
+    @contextmanager
+    def instant(opening, _):
+        ready = opening.ready
+        opening.ready = lambda app: (apps.append(app), ready(app))
+        yield lambda: None
 
     def listen(host, _):
         return SimpleNamespace(getsockname=lambda: (host, 8642))
@@ -42,10 +46,10 @@ def start(run, coco, monkeypatch, own_home):
         assert status == 0
         return re.findall(r"http\S+", out), TestClient(apps[-1])
 
-    monkeypatch.setattr(server, "Server", instant)
-    monkeypatch.setattr(server, "listen", listen)
+    monkeypatch.setattr(serve, "serving", instant)
+    monkeypatch.setattr(serve, "listen", listen)
     monkeypatch.setattr(socket, "gethostname", lambda: "gpu-box")
-    monkeypatch.setattr("anchorscope.cli.serve.compiling_in_background", nullcontext)
+    monkeypatch.setattr(compiling, "compiling_in_background", nullcontext)
     return start
 
 

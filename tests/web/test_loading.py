@@ -3,7 +3,7 @@ from collections import defaultdict
 from importlib import import_module
 from importlib.resources import files
 
-from anchorscope.browse import page as assets
+from anchorscope.browse import assets
 
 
 def test_every_route_is_described_and_each_path_is_in_one_router(serve, coco):

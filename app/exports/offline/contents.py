@@ -14,7 +14,7 @@ from ...anchors.image_view import AssignmentView, HeatmapView, assignment_view
 from ...anchors.result import AssignmentResult, Explanation
 from ...anchors.verdicts import CAUSES, VERDICTS
 from ...browse.item import ItemView, annotations_view
-from ...browse.page import data_url
+from ...browse.assets import data_url
 from ...checks.view import FindingView
 from ...core.packing import Packed, finite, pack
 from ...core.selection import Selection

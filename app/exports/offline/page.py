@@ -15,7 +15,8 @@ from ...anchors.audit.report import AuditView, audit_view
 from ...anchors.frameworks import Snippet, export_snippet
 from ...anchors.links import ANALYSIS_KEYS, recipe_link
 from ...browse.overview import describe
-from ...browse.page import data_url, explorer_context, logo_url, module_texts, styles
+from ...browse.assets import data_url, logo_url, module_texts, styles
+from ...browse.page import explorer_context
 from ...core.packing import deflated
 from ...core.predictions import FALSE_POSITIVES
 from ...core.query import is_query_key

@@ -1,5 +1,7 @@
 """A COCO file's top level, and its list of annotations as columns."""
 
+import json
+import mmap
 import secrets
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,13 +14,15 @@ import msgspec
 from ...core.records import RecordWriter
 from ...errors import DatasetError
 from ...progress import Progress, part_of
+from ...storage.image_files import ImageName
 from ..text import MAX_TEXT_BYTES, check_size, decode_json, is_compressed, read_json
 from .annotations import Annotation, columns_of
-from .pieces import Batch, Pieces
+from .pieces import Batch, Pieces, first_key_in
 from .reading import Reading
-from .structs import Annotations, Document
+from .structs import Annotations, Document, Image
 
 Entries = list[msgspec.Raw | Batch]  # of a list of annotations
+_HEAD_BYTES = 32 << 10
 
 
 def read_document(
@@ -90,3 +94,18 @@ def _stretches(entries: Entries) -> Iterator[Batch | list[msgspec.Raw]]:
     for kind, alike in groupby(entries, type) if entries else [(msgspec.Raw, iter(entries))]:
         listed: list[Any] = list(alike)
         yield from listed if kind is Batch else [listed]
+
+
+def first_names(file: Path) -> list[ImageName]:
+    """Return the names of the first images, from the start of their list alone."""
+    names, decode = [], json.JSONDecoder().raw_decode
+    with suppress(ValueError, RecursionError, msgspec.ValidationError), file.open("rb") as stream:
+        with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as text:
+            start = first.start(1) if (first := first_key_in(text, b"images")) else len(text)
+            rest = text[start : start + _HEAD_BYTES].decode(errors="ignore")
+        while True:  # until the list or the text ends
+            record, end = decode(rest)
+            image = msgspec.convert(record, Image, strict=False)
+            names.append(ImageName(image.file_name, image.coco_url))
+            rest = rest[end:].lstrip(", \t\r\n")
+    return names

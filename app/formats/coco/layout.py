@@ -23,6 +23,7 @@ from ..naming import (
 from ..registry import is_of_another
 from ..text import head_of, is_compressed
 from . import files as coco
+from .document import first_names
 from .files import IMAGE_INFO, INSTANCES, JSON_FOLDER, AnnotationFile, kind_of, stem_of, subject_of
 from .reader import read_splits
 from .writer import as_folder, as_json, declared
@@ -76,6 +77,7 @@ def recognise(path: Path, images: Path | None) -> Source | None:
         as_folder=partial(as_folder, chosen),
         as_json=partial(as_json, chosen),
         declared=partial(declared, chosen),
+        first_names=partial(first_names, chosen[0].path),
         image_hints={file.split: file.image_hints for file in chosen},
         segment_files={file.split: file.segment_files for file in chosen},
         change_key=partial(stamp_of, spare),

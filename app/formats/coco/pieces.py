@@ -32,7 +32,7 @@ from .annotations import CHUNK, Annotation, Rows, columns_of
 PIECE_BYTES = 4 << 20
 BYTES_FOR_A_PROCESS = 100 << 20  # fewer are read before it would have started
 _MOST_PIECES = 1000  # their numbers, of two bytes each, fit in any system's pipe
-_FIRST_KEY = re.compile(rb'"annotations"\s*:\s*\[\s*(\{\s*"\w+")')
+_FIRST_KEY = re.compile(rb'\s*:\s*\[\s*(\{\s*"\w+")')
 _decoder = msgspec.json.Decoder(Annotation, strict=False)
 
 
@@ -57,7 +57,7 @@ class Pieces:
         if (size := file.stat().st_size) <= PIECE_BYTES:
             return None
         with file.open("rb") as own, mmap.mmap(own.fileno(), 0, access=mmap.ACCESS_READ) as text:
-            if not (first := _first_key(text)):
+            if not (first := first_key_in(text, b"annotations")):
                 return None
             start = first.start(1)
             gap = re.compile(rb"\}\s*,\s*" + re.escape(first[1]))
@@ -117,11 +117,11 @@ class Pieces:
                         yield Batch(own + start, columns)
 
 
-def _first_key(text: mmap.mmap) -> re.Match[bytes] | None:
-    """`find` is many times as fast as a pattern's own search."""
-    at = -1
-    while (at := text.find(b'"annotations"', at + 1)) >= 0:
-        if found := _FIRST_KEY.match(text, at):
+def first_key_in(text: mmap.mmap, name: bytes) -> re.Match[bytes] | None:
+    """Find the first list of objects that has a name. Group 1 is its first `{` and key."""
+    at, quoted = -1, b'"%s"' % name
+    while (at := text.find(quoted, at + 1)) >= 0:  # many times as fast as a pattern's search
+        if found := _FIRST_KEY.match(text, at + len(quoted)):
             return found
     return None
 
