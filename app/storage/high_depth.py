@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..errors import needs_extra
-from .tiff_codecs import tifffile_with_codecs
+from .tiff_codecs import needs_imagecodecs, tifffile_with_codecs
 
 MAX_SAMPLE_BYTES = 2 << 30
 STRIP_PIXELS = 1 << 20  # how much of a large image is worked on at a time
@@ -138,12 +138,22 @@ def decode_tiff(stream: IO[bytes]) -> Image.Image:
         # Bands are either planes, on the first of these five axes, or interleaved, on the last.
         try:
             planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
-        except (ValueError, NotImplementedError) as error:
-            if "'imagecodecs' package" not in str(error):
-                raise
-            kind = f"{page.bitspersample}-bit TIFF with the compression {page.compression.name}"
-            raise MissingCodecError(f"A {kind}") from None
+        except (ValueError, NotImplementedError):
+            if needs_imagecodecs(page):
+                kind = f"{page.bitspersample}-bit TIFF with {page.compression.name} compression"
+                raise MissingCodecError(f"A {kind}") from None
+            raise
         samples = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
         has_alpha = len(page.extrasamples) == 1 and page.extrasamples[0] in (1, 2)
         image = _from_bands(samples, has_alpha, page.nodata)
         return image.point(lambda v: 255 - v) if page.photometric == _WHITE_IS_ZERO else image
+
+
+def decode_tiff_in_parts(stream: IO[bytes]) -> Image.Image:
+    """Decode 8-bit RGB a strip or a tile at a time. Pillow would map the whole file beside it."""
+    with _first_page(stream) as page:
+        image = Image.new("RGB", (page.imagewidth, page.imagelength))
+        for samples, (*_, top, left, _), _ in page.segments(maxworkers=1, buffersize=STRIP_PIXELS):
+            if samples is not None:  # a sparse file leaves black tiles out
+                image.paste(Image.fromarray(samples[0]), (left, top))
+        return image

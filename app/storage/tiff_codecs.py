@@ -7,6 +7,7 @@ decompresses each strip or tile.
 import io
 import math
 from collections import ChainMap
+from enum import Enum
 from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
@@ -30,6 +31,15 @@ def tifffile_with_codecs() -> Any:
         tables.DECOMPRESSORS = ChainMap(own, tables.DECOMPRESSORS)
         tables.UNPREDICTORS = ChainMap({_FLOATING_POINT: _unpredict}, tables.UNPREDICTORS)
     return tifffile
+
+
+def needs_imagecodecs(page: Any) -> bool:
+    """Return whether a page is compressed or packed in a known way that nothing here undoes."""
+    if find_spec("imagecodecs") or not isinstance(page.compression, Enum):
+        return False
+    tables = tifffile_with_codecs().TIFF
+    is_known = page.compression in tables.DECOMPRESSORS and page.predictor in tables.UNPREDICTORS
+    return not is_known or page.bitspersample not in (8, 16, 32, 64)
 
 
 def _decompress(compression: int, data: bytes, out: int) -> bytes:

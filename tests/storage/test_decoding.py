@@ -2,7 +2,10 @@
 
 import base64
 import io
+import pickle
 import struct
+import subprocess
+import sys
 import zlib
 
 import imagecodecs
@@ -206,6 +209,61 @@ def test_deep_grey(tmp_path, content, shown):
     assert (
         np.asarray(decode_image(file_of(tmp_path, content), (3, 1))[0])[0, :, 1].tolist() == shown
     )
+
+
+WITHOUT_IMAGECODECS = """
+import pickle, sys
+sys.modules["imagecodecs"] = None
+from anchorscope import DatasetError
+from anchorscope.storage.decoding import decode_image
+from anchorscope.storage.files import LOCAL
+
+def decoded(path):
+    try:
+        return decode_image(LOCAL.file(path), (37, 41))[0].tobytes()
+    except DatasetError as error:
+        return str(error)
+
+pickle.dump(list(map(decoded, sys.argv[1:])), sys.stdout.buffer)
+"""
+
+
+def test_only_rare_files_need_the_codecs_extra(tmp_path):
+    samples = np.random.default_rng(0).integers(1, 4096, (41, 37, 5), np.uint16)
+    samples[0, 0] = 4095
+    colour = samples[..., :3].copy()
+    layouts = [
+        (samples[..., 0], {}),
+        (colour, RGB | {"rowsperstrip": 7}),
+        (colour, RGB | {"tile": (16, 32), "byteorder": ">"}),
+        (samples, BANDS),
+        (np.moveaxis(samples, 2, 0), PLANES | {"rowsperstrip": 7}),
+    ]
+    usual = [
+        tiff(own.astype(kind), **options, compression=compression, predictor=predictor)
+        for own, options in layouts
+        for kind in ("u2", "i2", "f4", "f8")
+        for compression in ("lzw", "zlib", "zstd", "packbits")
+        for predictor in (False, True)
+    ]
+    usual += [png(samples[..., :bands]) for bands in (1, 2, 3, 4)]
+    usual.append(tiff(samples[..., 0], bitspersample=12))
+    rare = [
+        imagecodecs.jpeg2k_encode(colour, level=0, codecformat="jp2"),
+        tiff(colour, **RGB, compression="lerc"),
+        tiff(colour, **RGB, compression="jpeg", bitspersample=12),
+    ]
+    files = {str(number): content for number, content in enumerate([*usual, *rare])}
+    write(tmp_path, files)
+    paths = [tmp_path / name for name in files]
+    command = [sys.executable, "-c", WITHOUT_IMAGECODECS, *paths]
+    found = pickle.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    scaled = np.rint(colour / 4095 * 255).astype(np.uint8)
+    expected = scaled.tobytes(), scaled[..., [0, 0, 0]].tobytes()
+    assert {own[-200:] for own in found[: len(usual)] if own not in expected} == set()
+    for path, said in zip(paths[len(usual) :], found[len(usual) :], strict=True):
+        assert said.endswith("needs the codecs extra. Install it with: pip install imagecodecs")
+        assert decode_image(LOCAL.file(str(path)), (37, 41))[0].size == (37, 41)
 
 
 def test_deep_transparency_is_noted(tmp_path):

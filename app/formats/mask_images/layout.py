@@ -97,7 +97,7 @@ def _source(listing: Listing, instances: dict[str, str], named: str | None) -> S
         lists = {}
 
     def builder(listing: Listing, records: RecordWriter) -> SplitBuilder:
-        from .reader import MaskReader  # it imports scipy
+        from .reader import MaskReader  # it imports rustworkx
 
         return MaskReader(listing, records, instances)
 

@@ -29,7 +29,7 @@ class VocReader(SplitBuilder):
         super().__init__(listing, records)
         self._masks = None
         if masks:
-            from .masks import VocMasks  # it imports scipy
+            from .masks import VocMasks  # it imports rustworkx
 
             self._masks = VocMasks(listing, masks)
 
