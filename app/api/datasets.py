@@ -384,6 +384,7 @@ def open(
     model: object = None,
     embeddings: object = None,
     edited: bool = False,
+    scheduler: str | None = None,
 ) -> Dataset:
     """Open a dataset's folder or one of its files. Annotations open without their images too.
 
@@ -414,12 +415,15 @@ def open(
             `objects`, the path of a .npy or .npz file, "dinov2-small", which is then downloaded,
             or a list of these. By default a built-in descriptor is used.
         edited: Apply the dataset's edits. Everything else that is given here is about the source.
+        scheduler: The address of a Dask scheduler, whose workers then run the model, make the
+            embeddings and check the images.
 
     Raises:
         DatasetError: The path is no dataset, or is damaged as a whole.
     """
     check_name(name)
     opened = renamed(open_dataset(path, images, columns=columns), name)
+    opened = replace(opened, scheduler=scheduler)
     named: Mapping[Any, Any] = (
         predictions if isinstance(predictions, Mapping) else {None: predictions}
     )

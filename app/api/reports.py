@@ -43,6 +43,7 @@ def check(
         `file`, `line`, and the `count` of images or objects that it is about; and for one about a
         pair, `other_item` and `other_object`.
     """
+    scheduler = scheduler or data.workspace.scheduler
     workspace = replace(data.workspace, scheduler=scheduler, leaves_thumbnails=thumbnails)
     look_again(workspace)
     table = report_on(workspace, "annotations" if annotations_only else "images").listed(

@@ -15,7 +15,7 @@ from ..storage.cache import cache_folder, digest, drafted, trim
 from ..workspace import Workspace
 
 # Raise it when a fingerprint changes, or anything else that passes to or from a cluster's worker.
-VERSION = 8
+VERSION = 9
 SIDE = 32  # of the grey miniature, in pixels
 _CHROMA_SIDE = 8
 

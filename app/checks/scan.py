@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from ..core.index import Origin
-from ..errors import DatasetError, RemoteError
+from ..errors import DatasetError
 from ..progress import Progress, tracked
 from ..storage.cache import digest
 from ..storage.decoding import Size, decode_image, miniature
@@ -36,7 +36,7 @@ from .fingerprints import (
     load_fingerprints,
     save_fingerprints,
 )
-from .workers import Workers, cluster_at
+from .workers import Workers, deadly_note, unseen_error, workers_for
 
 _CHUNK_FILES = 64
 _STEP = "looking at images"
@@ -93,13 +93,6 @@ class ChunkScan:
     thumbnails: dict[tuple[int, int], Encoded] = field(default_factory=dict)  # and by size
 
 
-def workers_for(scheduler: str | None, progress: Progress) -> AbstractContextManager[Workers]:
-    """Use this machine's threads, or a cluster. One that cannot scan raises `RemoteError`."""
-    if not scheduler:
-        return nullcontext(Workers())
-    return cluster_at(scheduler, f"{__package__}.fingerprints:VERSION", progress)
-
-
 def scan_images(workspace: Workspace, progress: Progress) -> Scan:
     """Scan all images. If `progress` raises, what is done is cached for the next scan."""
     scan = Scan.empty(workspace)
@@ -144,10 +137,7 @@ def _scan_all_files(workspace: Workspace, scan: Scan, workers: Workers, progress
                     scan.corrupt.update({chunk[place]: why for place, why in found.errors.items()})
                     wanted.keep(chunk, found.thumbnails)
                 elif chunk:
-                    scan.corrupt[chunk[0]] = (
-                        f"{files[chunk[0]].name} ended every worker that tried to decode it. "
-                        "Replace it, or give them more memory."
-                    )
+                    scan.corrupt[chunk[0]] = deadly_note(files[chunk[0]].name)
                 left -= len(chunk)
                 progress(_STEP, 1 - left / len(files))
     finally:
@@ -187,11 +177,7 @@ def _confirmed(found: ChunkScan, tasks: Sequence[FileTask], scheduler: str) -> C
     here = scan_files(tasks)
     if seen_only_here := found.unreadable.keys() - here.unreadable.keys():
         place = min(seen_only_here)
-        raise RemoteError(
-            f"{scheduler}: a worker cannot see {tasks[place].file} as this machine does "
-            f"({found.unreadable[place].rstrip('.')}). Give every worker the same paths and "
-            "credentials, or leave out --scheduler."
-        )
+        raise unseen_error(scheduler, tasks[place].file, found.unreadable[place])
     return here
 
 

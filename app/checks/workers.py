@@ -1,11 +1,14 @@
-"""The workers that scan the images: this machine's threads, or a Dask cluster."""
+"""The workers of a pass over the images: this machine's threads, or a Dask cluster."""
 
 import logging
 import math
+import operator
+import pickle
+import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pkgutil import resolve_name
 from time import monotonic, sleep
 from typing import Any, TypeVar
@@ -20,6 +23,7 @@ NEXT_WORKER_SECONDS = 60.0  # once all have gone, since they may be starting aga
 _REPLY_SECONDS = 60
 _REPORT_SECONDS = 0.2
 _RECOUNT_SECONDS = 1.0  # between counts of the workers' threads
+_MOST_LOST_PER_THREAD = 16  # tasks that end their worker before any has been done
 _TASKS_PER_THREAD = 2  # in flight, so that no thread waits and the scheduler holds no long queue
 
 T = TypeVar("T")
@@ -44,6 +48,24 @@ class Workers:
         with all_cores() as pool:
             results = pool.map(lambda chunk: work(list(map(item, chunk))), chunks)
             yield from zip(chunks, results, strict=True)
+
+
+def workers_for(scheduler: str | None, progress: Progress) -> AbstractContextManager[Workers]:
+    """Use this machine's threads, or a cluster. One that cannot work raises `RemoteError`."""
+    if not scheduler:
+        return nullcontext(Workers())
+    return cluster_at(scheduler, f"{__package__}.fingerprints:VERSION", progress)
+
+
+def deadly_note(name: str) -> str:
+    return f"{name} ended every worker that tried it. Replace it, or give them more memory."
+
+
+def unseen_error(scheduler: str, file: object, why: str) -> RemoteError:
+    return RemoteError(
+        f"{scheduler}: a worker cannot see {file} as this machine does ({why.rstrip('.')}). Give "
+        "every worker the same paths and credentials, or leave out --scheduler."
+    )
 
 
 @contextmanager
@@ -75,12 +97,14 @@ def cluster_at(address: str, version: str, progress: Progress) -> Iterator["Clus
         cluster.require(version)
         yield cluster
     finally:
-        # Closing a client that has lost its scheduler logs a traceback.
-        log = logging.getLogger("distributed.client")
+        # Closing a client logs tracebacks if it has lost its scheduler, or is fetching a result.
+        logs = list(map(logging.getLogger, ("distributed.client", "tornado.application")))
         silence = logging.Filter("no such logger")  # it passes only that logger's records
-        log.addFilter(silence)
+        for log in logs:
+            log.addFilter(silence)
         client.close()
-        log.removeFilter(silence)
+        for log in logs:
+            log.removeFilter(silence)
 
 
 class Cluster(Workers):
@@ -129,12 +153,12 @@ class Cluster(Workers):
         """
         from distributed import KilledWorker
 
-        executor = self._client.get_executor(pure=False)
+        executor, sent = self._client.get_executor(pure=False), self._send(work)
         waiting, suspects = deque(chunks), deque[Chunk]()
         running: dict[Future[R], Chunk] = {}
-        threads = 0
+        threads = lost = 0
         counted_at = -math.inf
-        on_last_try = False
+        on_last_try = has_worked = False
         while waiting or suspects or running:
             if monotonic() - counted_at > _RECOUNT_SECONDS:
                 threads = self.threads(NEXT_WORKER_SECONDS)
@@ -146,7 +170,7 @@ class Cluster(Workers):
             with self._explained():
                 while source and len(running) < max_running:
                     chunk = source.popleft()
-                    running[executor.submit(work, list(map(item, chunk)))] = chunk
+                    running[executor.submit(operator.call, sent, list(map(item, chunk)))] = chunk
             ended, _ = wait(running, _REPORT_SECONDS, FIRST_COMPLETED)
             yield [], None
             for future in ended:
@@ -155,6 +179,11 @@ class Cluster(Workers):
                 with self._explained():
                     if not isinstance(future.exception(), KilledWorker):
                         result = future.result()
+                has_worked, lost = has_worked or result is not None, lost + (result is None)
+                if not has_worked and lost > _MOST_LOST_PER_THREAD * max(threads, 1):
+                    raise RemoteError(
+                        f"{self._address}: every task ends its worker. Give them more memory."
+                    )
                 if result is not None or on_last_try:
                     yield chunk, result
                 elif len(chunk) > 1:
@@ -162,12 +191,34 @@ class Cluster(Workers):
                 else:
                     suspects.append(chunk)
 
+    def _send(self, work: object) -> Any:
+        """Return a future of the work, which may hold a model. Each worker then loads it once.
+
+        Unlike scattered data, a task's result is made again when its workers have gone.
+        """
+        import cloudpickle
+
+        try:
+            content = cloudpickle.dumps(work)
+        except (TypeError, pickle.PicklingError) as error:
+            raise RemoteError(
+                f"{self._address}: the model cannot be sent to the workers ({error}). Export it to "
+                "ONNX, or leave out the scheduler."
+            ) from None
+        with self._explained(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(pickle.loads, content, pure=False)
+
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except ImportError as error:
-            raise self._version_error("a worker", error) from None
+            if (package := (error.name or "anchorscope").partition(".")[0]) == "anchorscope":
+                raise self._version_error("a worker", error) from None
+            raise RemoteError(
+                f"{self._address}: a worker lacks the module {package}. Install it there."
+            ) from None
         except AnchorscopeError as error:
             raise RemoteError(f"{self._address}: on a worker, {error}") from None
         except Exception as error:  # whatever Dask, or the machine of a worker, may raise
@@ -181,5 +232,5 @@ class Cluster(Workers):
         cause = f" ({answer})" if isinstance(answer, Exception) else ""
         return RemoteError(
             f"{self._address}: {who} lacks this version of Anchorscope{cause}. Install the same "
-            'one there, with: pip install ".[cluster,remote]"'
+            'one there, from its folder, with: pip install ".[cluster]"'
         )

@@ -60,6 +60,7 @@ def evaluate(
     where: options.Where = "",
     recipe: options.RecipeSource = None,
     changes: options.Changes = None,
+    scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Compute a detector's mAP and recall, or a classifier's accuracy and confusions."""
@@ -69,7 +70,7 @@ def evaluate(
     where = "&".join([where, *(f"{key}={value}" for key, value in matching.items() if value)])
     dataset = DatasetOptions(path, images, name, predictions, where, recipe, changes)
     dataset = replace(dataset, classes=classes, attributes=attributes, model=model, columns=columns)
-    workspace, query = dataset.open_whole(predicts=True)
+    workspace, query = replace(dataset, scheduler=scheduler).open_whole(predicts=True)
     if not workspace.index.has_objects:
         if any(matching.values()):
             raise AnchorscopeError(

@@ -29,6 +29,7 @@ def label_issues(
     everything: Annotated[
         bool, typer.Option("--all", help=f"List every suspect, not only the first {_SHOWN}.")
     ] = False,
+    scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Rank the labels that are probably wrong, by a run or else by their nearest neighbours."""
@@ -38,6 +39,7 @@ def label_issues(
         name,
         predictions,
         where,
+        scheduler=scheduler,
         classes=classes,
         attributes=attributes,
         model=model,

@@ -123,6 +123,9 @@ Sweep = Annotated[
 ]
 Scheduler = Annotated[
     str | None,
-    typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers check the images."),
+    typer.Option(
+        metavar="ADDRESS",
+        help="A Dask scheduler whose workers check the images, run the model and make embeddings.",
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

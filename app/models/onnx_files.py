@@ -3,6 +3,7 @@
 The runtime is given the checked bytes and no path. It never reads another file, or loads code.
 """
 
+import copy
 import hashlib
 import os
 import re
@@ -70,6 +71,8 @@ class Port:
 class OnnxFile:
     """A graph that is ready to run. Pickled, it is its path, and loads again when first used."""
 
+    _content: bytes | None = None
+
     def __init__(self, path: Path, name: str) -> None:
         """`name` is what messages call it."""
         self.path, self.name = path, name
@@ -96,12 +99,21 @@ class OnnxFile:
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_session"}
 
+    def portable(self) -> "OnnxFile":
+        """Return a copy that holds its bytes, for a machine that does not see the file."""
+        own = copy.copy(self)
+        own._content = self._read_again()
+        return own
+
     @cached_property
     def _session(self) -> Any:
+        return self._start(self._content or self._read_again())
+
+    def _read_again(self) -> bytes:
         content = self._read()
         if hashlib.sha256(content).hexdigest() != self.checksum:
             raise ModelError(f"{self.name}: it has changed since it was opened. Open it again.")
-        return self._start(content)
+        return content
 
     def run(self, inputs: Arrays, is_trial: bool = False) -> Arrays:
         """Return the outputs by name. A trial is ended if it takes too long."""

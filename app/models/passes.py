@@ -5,15 +5,16 @@ The outputs themselves are not: YOLO11's take 2.8 MB an image, and what is kept 
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from time import monotonic
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from ..anchors.assigners.ranking import RankingAssigner
 from ..anchors.assignment import Assignment, assign_loaded
@@ -26,6 +27,7 @@ from ..anchors.loader import load
 from ..anchors.outputs import ModelOutputs
 from ..anchors.recipe import Recipe
 from ..anchors.verdicts import CAUSES, DROPPED, MATCHED, NO_CAUSE, OUTBID, UNREACHABLE, Cause
+from ..checks.image_pass import Load, map_on_cluster, stored_images
 from ..core.splits import RowMask, Rows
 from ..errors import DatasetError, ModelError
 from ..progress import Progress
@@ -35,14 +37,17 @@ from ..storage.cores import CORES, all_cores
 from ..workspace import Workspace
 from .classes import ClassMap
 from .detectors import Detector, transforms_of
+from .layouts import Size
 from .processing import DETECTION, Detections, Float32
 
 VERSION = 1  # raise it when what is cached would change
 _SECONDS_BETWEEN_SAVES = 1
+_IMAGES_IN_TASK = 16  # on a cluster
 _MOST_AHEAD = 8  # images that are decoded before their turn
 
 T = TypeVar("T")
 Records = NDArray[np.void]
+Input = tuple[InputTransform, Float32]  # of the network
 
 _urgent = 0
 _turn = threading.Condition()
@@ -144,14 +149,49 @@ class Pass:
         return Audit(**vars(candidates) | more)
 
 
-class _Image(NamedTuple):
-    """An image whose turn comes: what is cached of it, or else the network's input."""
+class _Outcome(NamedTuple):
+    """What became of an image."""
 
-    keys: list[str]  # of its detections, and of its records if those are wanted
-    gt: GroundTruth
-    cached: list[Any]
-    transform: InputTransform | None = None
-    pixels: Float32 | None = None
+    item: int
+    contents: list[bytes] | str  # its detections, and its records if wanted; or why it is unread
+    keys: Sequence[str] = ()  # under which to cache the contents, if they are new
+
+
+@dataclass(frozen=True)
+class _Work:
+    """What is done to each image. It holds nothing of the dataset, so a cluster can be sent it."""
+
+    detector: Detector
+    classes: ClassMap
+    recipe: Recipe
+
+    def input_of(self, image: Image.Image, size_wh: Size) -> Input:
+        transform = self.detector.transform(self.recipe, size_wh)
+        return transform, self.detector.layout.before.input_of(image, transform)
+
+    @cached_property
+    def assigns(self) -> bool:
+        return not self.detector.refusal(self.recipe)
+
+    def compute(self, gt: GroundTruth, transform: InputTransform, pixels: Float32) -> list[bytes]:
+        with _turn:
+            _turn.wait_for(lambda: not _urgent)
+        outputs = self.detector.run(pixels, self.classes.count)
+        contents = [self.detector.layout.after.detections(outputs, transform).tobytes()]
+        if self.assigns:
+            loaded = load(gt, transforms_of(self.recipe.resize, gt.size_wh), self.recipe.loader)
+            joined = ModelOutputs(outputs.boxes_xyxy, outputs.scores, self.classes.columns)
+            contents.append(records_of(assign_loaded(loaded, self.recipe, joined)).tobytes())
+        return contents
+
+    def __call__(self, images: list[tuple[Load, GroundTruth]]) -> list[list[bytes] | str]:
+        results: list[list[bytes] | str] = []
+        for decode, gt in images:
+            try:
+                results.append(self.compute(gt, *self.input_of(decode(1), gt.size_wh)))
+            except DatasetError as error:
+                results.append(str(error))
+        return results
 
 
 @dataclass(frozen=True)
@@ -163,78 +203,114 @@ class Runner:
     classes: ClassMap
     recipe: Recipe
 
-    def input_of(self, item: int) -> tuple[InputTransform, Float32]:
-        transform = self.detector.transform(self.recipe, self.workspace.index.size_wh(item))
+    @cached_property
+    def _work(self) -> _Work:
+        return _Work(self.detector, self.classes, self.recipe)
+
+    @cached_property
+    def _store(self) -> Blobs | None:
+        return blobs("outputs") if self.detector.file else None  # a function's weights may change
+
+    @cached_property
+    def _prefixes(self) -> list[str]:
+        first = [digest(VERSION, self.detector.key, self.recipe.resize)]
+        second = digest(first, for_audit(self.recipe), self.workspace.index.format)
+        return first + [second] * self._work.assigns
+
+    def input_of(self, item: int) -> Input:
         image = self.workspace.pixel_source.load(item).image
-        return transform, self.detector.layout.before.input_of(image, transform)
+        return self._work.input_of(image, self.workspace.index.size_wh(item))
 
     def run(self, items: Rows, keeps_detections: bool, progress: Progress) -> Pass:
         """Go through some images. An error that `progress` raises stops it, and loses nothing."""
-        index, detector = self.workspace.index, self.detector
-        assigns, kind = not detector.refusal(self.recipe), record_type(self.recipe)
-        result = Pass(
-            np.zeros(len(index.items), np.bool_), np.zeros(len(index.objects) * assigns, kind)
-        )
-        prefixes = [digest(VERSION, detector.key, self.recipe.resize)]
-        prefixes += [digest(prefixes, for_audit(self.recipe), index.format)] * assigns
-        step, unsaved, saved_at = f"running {detector.name}", dict[str, bytes](), monotonic()
-        store = blobs("outputs") if detector.file else None  # a function's weights may change
-        progress(step, 0)
+        index, assigns, kind = self.workspace.index, self._work.assigns, record_type(self.recipe)
+        done = np.zeros(len(index.items), np.bool_)
+        records, detections, unread = np.zeros(len(index.objects) * assigns, kind), {}, {}
+        unsaved, saved_at, count = dict[str, bytes](), monotonic(), 0
+
+        def report(step: str = "", _: float = 0) -> None:
+            progress(step or f"running {self.detector.name}", count / max(len(items), 1))
+
+        report()
+        scheduler = self.workspace.scheduler
+        outcomes = self._on_cluster(scheduler, items, report) if scheduler else self._here(items)
         try:
-            images = _prefetched(partial(self._prepare, prefixes, store), items.tolist())
-            for place, (item, image) in enumerate(images):
-                if isinstance(image, str):
-                    result.unread.append(image)
-                else:
-                    contents = image.cached or self._compute(image)
-                    if not image.cached:
-                        unsaved.update(zip(image.keys, contents, strict=True))
-                    result.done[item] = True
-                    if keeps_detections:
-                        result.detections[item] = np.frombuffer(contents[0], DETECTION)
-                    if assigns:
-                        result.records[index.objects_of(item)] = np.frombuffer(contents[1], kind)
-                if monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
-                    _save(store, unsaved)
-                    unsaved, saved_at = {}, monotonic()
-                progress(step, (place + 1) / len(items))
+            with closing(outcomes):
+                for item, contents, keys in outcomes:
+                    if isinstance(contents, str):
+                        unread[item] = contents
+                    else:
+                        unsaved.update(zip(keys, contents, strict=False))
+                        done[item] = True
+                        if keeps_detections:
+                            detections[item] = np.frombuffer(contents[0], DETECTION)
+                        if assigns:
+                            records[index.objects_of(item)] = np.frombuffer(contents[1], kind)
+                    if monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                        _save(self._store, unsaved)
+                        unsaved, saved_at = {}, monotonic()
+                    count += 1
+                    report()
         finally:
-            _save(store, unsaved)
-        if result.unread and not result.done.any():
-            raise ModelError(f"{detector.name} needs the images. {result.unread[0]}")
-        return result
+            _save(self._store, unsaved)
+        reasons = [unread[item] for item in sorted(unread)]
+        if reasons and not done.any():
+            raise ModelError(f"{self.detector.name} needs the images. {reasons[0]}")
+        return Pass(done, records, dict(sorted(detections.items())), reasons)
 
-    def _prepare(self, prefixes: list[str], store: Blobs | None, item: int) -> _Image | str:
-        """Return the error's text for an image that cannot be read."""
+    def _look_up(self, gt: GroundTruth, stamp: str) -> tuple[list[str], list[bytes] | None]:
+        """Return an image's keys in the cache, and their contents if it has them all."""
+        # An edit to one image's labels leaves the other images' records valid.
+        parts = (*vars(gt).values(), self.classes.columns[gt.categories])
+        labels = digest(*(own.tobytes() if hasattr(own, "shape") else own for own in parts))
+        keys = list(map("".join, zip(self._prefixes, (stamp, stamp + labels), strict=False)))
+        if (store := self._store) and (last := store.get(keys[-1])) is not None:
+            cached: list[Any] = [*map(store.get, keys[:-1]), last]
+            return keys, None if None in cached else cached
+        return keys, None
+
+    def _here(self, items: Rows) -> Generator[_Outcome, None, None]:
         index, pixels = self.workspace.index, self.workspace.pixel_source
-        gt = GroundTruth.of_item(index, item)
-        try:
-            stamp = pixels.stamp_of(item, pixels.file(item) if index.pixels is None else None)
-            # An edit to one image's labels leaves the other images' records valid.
-            parts = (*vars(gt).values(), self.classes.columns[gt.categories])
-            labels = digest(*(own.tobytes() if hasattr(own, "shape") else own for own in parts))
-            keys = list(map("".join, zip(prefixes, (stamp, stamp + labels), strict=False)))
-            if store and (last := store.get(keys[-1])) is not None:
-                cached = [*map(store.get, keys[:-1]), last]
-                if None not in cached:
-                    return _Image(keys, gt, cached)
-            return _Image(keys, gt, [], *self.input_of(item))
-        except DatasetError as error:
-            return str(error)
 
-    def _compute(self, image: _Image) -> list[bytes]:
-        assert image.transform
-        assert image.pixels is not None
-        with _turn:
-            _turn.wait_for(lambda: not _urgent)
-        outputs = self.detector.run(image.pixels, self.classes.count)
-        contents = [self.detector.layout.after.detections(outputs, image.transform).tobytes()]
-        if len(image.keys) > 1:
-            transforms = transforms_of(self.recipe.resize, image.gt.size_wh)
-            loaded = load(image.gt, transforms, self.recipe.loader)
-            joined = ModelOutputs(outputs.boxes_xyxy, outputs.scores, self.classes.columns)
-            contents.append(records_of(assign_loaded(loaded, self.recipe, joined)).tobytes())
-        return contents
+        def prepare(item: int) -> _Outcome | tuple[list[str], GroundTruth, Input]:
+            gt = GroundTruth.of_item(index, item)
+            try:
+                stamp = pixels.stamp_of(item, pixels.file(item) if index.pixels is None else None)
+                keys, cached = self._look_up(gt, stamp)
+                return _Outcome(item, cached) if cached else (keys, gt, self.input_of(item))
+            except DatasetError as error:
+                return _Outcome(item, str(error))
+
+        for item, own in _prefetched(prepare, items.tolist()):
+            if isinstance(own, _Outcome):
+                yield own
+            else:
+                keys, gt, given = own
+                yield _Outcome(item, self._work.compute(gt, *given), keys)
+
+    def _on_cluster(
+        self, scheduler: str, items: Rows, progress: Progress
+    ) -> Generator[_Outcome, None, None]:
+        images, keys = stored_images(self.workspace, items, progress), {}
+        gt_of = partial(GroundTruth.of_item, self.workspace.index)
+        for item, image in images.items():
+            try:
+                own, cached = self._look_up(gt_of(item), image.stamp(self.workspace, item))
+            except DatasetError as error:
+                yield _Outcome(item, str(error))
+                continue
+            if cached:
+                yield _Outcome(item, cached)
+            else:
+                keys[item] = own
+                progress("", 0)
+        left, file = list(keys), self.detector.file
+        chunks = [left[k : k + _IMAGES_IN_TASK] for k in range(0, len(left), _IMAGES_IN_TASK)]
+        detector = replace(self.detector, network=file.portable()) if file else self.detector
+        work = replace(self._work, detector=detector)
+        with closing(map_on_cluster(scheduler, work, chunks, images, progress, gt_of)) as results:
+            for chunk, found in results:
+                yield from map(_Outcome, chunk, found, map(keys.pop, chunk))
 
 
 def _save(store: Blobs | None, contents: dict[str, bytes]) -> None:

@@ -1,10 +1,11 @@
 """A vector for each image or object, from whichever embedder the workspace has."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +22,18 @@ from ..workspace import Workspace
 from . import descriptor
 from .descriptor import Vectors
 
+if TYPE_CHECKING:
+    from ..checks.image_pass import Load
+
 VERSION = 3  # raise it when embeddings, neighbours or the map change
 
 Level = Literal["image", "object"]
 Pixels = NDArray[np.uint8]
+Floats = NDArray[np.float64]
+_Crops = tuple[Floats, Floats]  # an image's width and height, and (N, 4) xyxy boxes in it
+_Parts = Generator[
+    tuple[Rows, Vectors], None, None
+]  # some images, with their or their objects' rows
 
 _PIXELS_AT_ONCE = 400_000  # of packed images: what fits a core's cache
 _FILES_AT_ONCE = 8
@@ -39,8 +48,7 @@ _SAMPLED_ROWS = 10_000  # from which principal components are found
 @dataclass
 class _Partial:
     vectors: Vectors
-    rows: int = 0  # that are filled in
-    batches: int = 0
+    done: RowMask  # the images whose rows are filled in
 
 
 class Embedder:
@@ -62,29 +70,30 @@ class Embedder:
 
     def vectors(self, workspace: Workspace, level: Level, progress: Progress) -> Vectors:
         """Return a row for each image or object, which is NaN where there are no pixels."""
-        index = workspace.index
-        batches: Sequence[Any]
-        work: Callable[[Any], Vectors]
-        if (packed := index.pixels) is not None:
+        index, packed = workspace.index, workspace.index.pixels
+        size = _FILES_AT_ONCE
+        if packed is not None:
             size = max(1, self.pixels_at_once // max(self.side**2, packed[:1].size))
-            batches, work = np.split(packed, range(size, len(packed), size)), self.embed
-        else:
-            items = range(len(index.items))
-            batches = [items[k : k + _FILES_AT_ONCE] for k in items[::_FILES_AT_ONCE]]
-            work = partial(self._embed_files, workspace, level)
         width = self.embed(packed[:1] if packed is not None else self._blank(1)).shape[1]
+        shape = count_of(index, level), width
         # The work stops when the page is left. It goes on from here when it is asked for again.
         key = "embedded so far", level, self.key
         so_far = workspace.cache.get(
-            key, lambda _: _Partial(np.empty((count_of(index, level), width), np.float32))
+            key, lambda _: _Partial(np.empty(shape, np.float32), np.zeros(len(index.items), bool))
         )
-        vectors = so_far.vectors
-        with all_cores() as pool:
-            for start in range(so_far.batches, len(batches), _BATCHES_AT_ONCE):
-                for part in pool.map(work, batches[start : start + _BATCHES_AT_ONCE]):
-                    vectors[so_far.rows : so_far.rows + len(part)] = part
-                    so_far.rows, so_far.batches = so_far.rows + len(part), so_far.batches + 1
-                    progress(f"embedding the {level}s", so_far.rows / len(vectors))
+        vectors, left = so_far.vectors, np.flatnonzero(~so_far.done)
+        count = len(index.items) - len(left)
+
+        def report(step: str = "", _: float = 0) -> None:
+            progress(step or f"embedding the {level}s", count / len(index.items))
+
+        batches = [left[start : start + size] for start in range(0, len(left), size)]
+        parts = self._on_cluster if workspace.scheduler else self._here
+        with closing(parts(workspace, level, batches, report)) as results:
+            for items, part in results:
+                vectors[items if level == "image" else index.objects_of_all(items)] = part
+                so_far.done[items], count = True, count + len(items)
+                report()
         workspace.cache.discard(key)
         # What all images share says nothing of one. Cosines are taken about the mean.
         if (known := ~np.isnan(vectors[:, 0])).sum() >= _LEAST_TO_CENTRE:
@@ -98,11 +107,49 @@ class Embedder:
         found = workspace.pixel_source.find_all(np.arange(len(workspace.index.items)), progress)
         return digest([None if isinstance(own, str) else own[0].stamp for _, own in found])
 
+    def portable(self) -> Self:
+        """Return it with all that it needs on a machine that does not see this one's files."""
+        return self
+
+    def _here(self, workspace: Workspace, level: Level, batches: list[Rows], _: Progress) -> _Parts:
+        index = workspace.index
+
+        def load(item: int, scale: float) -> Image.Image:
+            return workspace.pixel_source.load(item, scale).image
+
+        def work(items: Rows) -> Vectors:
+            if index.pixels is not None:
+                return self.embed(index.pixels[items])
+            own = [(partial(load, k), _crops(index, level, k)) for k in items.tolist()]
+            return self._embed_files(own)
+
+        with all_cores() as pool:
+            for start in range(0, len(batches), _BATCHES_AT_ONCE):
+                some = batches[start : start + _BATCHES_AT_ONCE]
+                yield from zip(some, pool.map(work, some), strict=True)
+
+    def _on_cluster(
+        self, workspace: Workspace, level: Level, batches: list[Rows], progress: Progress
+    ) -> _Parts:
+        from ..checks.image_pass import map_on_cluster, stored_images
+
+        assert workspace.scheduler
+        index, own = workspace.index, self.portable()
+        images = stored_images(workspace, np.arange(len(index.items)), progress)
+        work = own._embed_files if index.pixels is None else own._embed_packed
+        chunks, crops = [each.tolist() for each in batches], partial(_crops, index, level)
+        results = map_on_cluster(workspace.scheduler, work, chunks, images, progress, crops)
+        with closing(results):
+            yield from ((np.array(chunk), part) for chunk, part in results)
+
+    def _embed_packed(self, images: list[tuple["Load", object]]) -> Vectors:
+        return self.embed(np.stack([np.asarray(load(1)) for load, _ in images]))
+
     def _blank(self, count: int) -> Pixels:
         return np.zeros((count, self.side, self.side, 3), np.uint8)
 
-    def _embed_files(self, workspace: Workspace, level: Level, items: range) -> Vectors:
-        squares = [own for item in items for own in _squares(workspace, level, item, self.side)]
+    def _embed_files(self, images: list[tuple["Load", _Crops]]) -> Vectors:
+        squares = [own for load, crops in images for own in _squares(load, *crops, self.side)]
         known = np.array([each is not None for each in squares], np.bool_)
         pixels = np.stack([each for each in squares if each is not None] or [*self._blank(1)])
         size = max(1, self.pixels_at_once // self.side**2)
@@ -243,9 +290,7 @@ def _stored(place: str, version: str, compute: Callable[[], Sequence[NDArray[Any
     return cached(cache_folder() / "embeddings" / place, version, build, load)
 
 
-def _squares(workspace: Workspace, level: Level, item: int, side: int) -> Iterator[Pixels | None]:
-    """Yield an image, or each of its objects, stretched to a square; None for what is missing."""
-    index = workspace.index
+def _crops(index: Index, level: Level, item: int) -> _Crops:
     size = np.array(index.size_wh(item), np.float64)
     if level == "image":
         boxes = np.array([[0, 0, *size]])
@@ -253,11 +298,16 @@ def _squares(workspace: Workspace, level: Level, item: int, side: int) -> Iterat
         corners, sides = np.split(index.boxes_xywh[index.objects_of(item)], 2, axis=1)
         margins = _CROP_MARGIN * sides
         boxes = np.hstack([corners - margins, corners + sides + margins]).clip(0, np.tile(size, 2))
+    return size, boxes
+
+
+def _squares(load: "Load", size: Floats, boxes: Floats, side: int) -> Iterator[Pixels | None]:
+    """Yield an image, or each of its objects, stretched to a square; None for what is missing."""
     sides = boxes[:, 2:] - boxes[:, :2]
     usable = (sides > 0).all(1)
     try:
         scale = min(1, side / sides[usable].min()) if usable.any() else 0
-        image = workspace.pixel_source.load(item, scale).image if scale else None
+        image = load(scale) if scale else None
     except DatasetError:
         image = None
     for box, is_usable in zip(boxes, usable, strict=True):

@@ -5,11 +5,12 @@ images of CIFAR-10 and 426 objects of COCO: 0.85 and 0.41, where ResNet-18 gets 
 the built-in descriptor 0.22 and 0.18.
 """
 
+import copy
 import math
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image
@@ -65,17 +66,11 @@ class Pretrained(Embedder):
     sees = "It sees what a picture shows: kinds of object, their pose, and the scene."
     side = 168  # at 112, CIFAR's neighbours share their class far less; 224 takes twice the time
     pixels_at_once = 4 * side**2
+    _weights: bytes | None = None
 
     def __init__(self, source: str) -> None:
         """`source` is one of `MODELS`, which is downloaded once, or a folder with `WEIGHTS`."""
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        try:
-            import huggingface_hub  # noqa: F401
-            import onnx  # noqa: F401
-            import onnxruntime  # noqa: F401
-            import safetensors  # noqa: F401
-        except ImportError as error:
-            raise ModelError(needs_extra(source, "embeddings")) from error
+        _require_extra(source)
         self.file = _download(source) if source in MODELS else Path(source, WEIGHTS).absolute()
         self.name = source if source in MODELS else self.file.parent.name
         self.origin = source if source in MODELS else self.file.parent
@@ -86,16 +81,23 @@ class Pretrained(Embedder):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_session"}
 
+    def portable(self) -> Self:
+        own = copy.copy(self)
+        own._weights = self.file.read_bytes()
+        return own
+
     @cached_property
     def _session(self) -> Any:
+        _require_extra(self.name)
         import onnxruntime
-        from safetensors.numpy import load_file
+        from safetensors.numpy import load, load_file
 
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         options.intra_op_num_threads = 1  # each core has a batch of its own
         try:
-            graph = _graph(load_file(self.file), self.side // _PATCH)
+            weights = load(self._weights) if self._weights else load_file(self.file)
+            graph = _graph(weights, self.side // _PATCH)
             return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:  # each library has its own kinds
             raise ModelError(
@@ -109,6 +111,17 @@ class Pretrained(Embedder):
         squares = np.array([each.resize(size, Image.Resampling.BICUBIC) for each in images])
         batch = np.ascontiguousarray(((squares - _MEAN) / _DEVIATION).transpose(0, 3, 1, 2))
         return np.asarray(self._session.run(None, {"pixels": batch})[0][:, 0])
+
+
+def _require_extra(name: str) -> None:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    try:
+        import huggingface_hub  # noqa: F401
+        import onnx  # noqa: F401
+        import onnxruntime  # noqa: F401
+        import safetensors  # noqa: F401
+    except ImportError as error:
+        raise ModelError(needs_extra(name, "embeddings")) from error
 
 
 def _download(name: str) -> Path:

@@ -84,3 +84,26 @@ def yolo(path, rows=None, inputs=IMAGE, **metadata):
     is_score = np.arange(rows.shape[1]) >= 4
     boxes, scores = ({"output0": (rows * own).T} for own in (~is_score, is_score))
     return save(path, graph(boxes, inputs, ULTRALYTICS | metadata, scores))
+
+
+def tiny_dinov2(folder, width=64):
+    """Save random weights of one layer, under the names that transformers gives them."""
+    from safetensors.numpy import save_file
+
+    shapes = {
+        "embeddings.position_embeddings": (1, 5, width),
+        "embeddings.cls_token": (1, 1, width),
+        "embeddings.patch_embeddings.projection.weight": (width, 3, 14, 14),
+        "embeddings.patch_embeddings.projection.bias": (width,),
+        "layernorm.weight": (width,),
+        "layernorm.bias": (width,),
+    }
+    for part in ("norm1", "norm2", "query", "key", "value", "dense", "fc1", "fc2"):
+        shapes[f"encoder.layer.0.{part}.weight"] = (width,) * (1 if "norm" in part else 2)
+        shapes[f"encoder.layer.0.{part}.bias"] = (width,)
+    shapes |= {f"encoder.layer.0.layer_scale{number}.lambda1": (width,) for number in (1, 2)}
+    random = np.random.default_rng(0)
+    weights = {name: random.normal(0, 0.3, shape).astype("f4") for name, shape in shapes.items()}
+    folder.mkdir()
+    save_file(weights, folder / "model.safetensors")
+    return folder

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from ...checks.image_pass import Load, map_on_cluster, stored_images
 from ...core.index import Index
 from ...core.query import Query
 from ...core.selection import select
@@ -56,6 +57,32 @@ class _Network:
     run: Callable[[Float32], Float32]  # from stacked inputs to (N, classes)
     batch: int
     key: str | None = None  # of all that decides its outputs, if they may be cached
+
+    def __call__(self, images: list[tuple[Load, None]]) -> tuple[Float32, dict[int, str]]:
+        """Return the scores of the images that can be read, and why not the others, by place."""
+        inputs, unread = [], {}
+        for place, (decode, _) in enumerate(images):
+            try:
+                inputs.append(self.prepare(decode(1)))
+            except DatasetError as error:
+                unread[place] = str(error)
+        return self.scores(inputs), unread
+
+    def scores(self, inputs: list[Float32]) -> Float32:
+        return self.run(np.stack(inputs)) if inputs else np.empty((0, 0), np.float32)
+
+    def cached(self, stamps: dict[int, str]) -> Float32 | None:
+        """Return the scores of a batch, given by its images' stamps, if the cache has them."""
+        if self.key and stamps and (found := blobs("outputs").get(digest(self.key, stamps))):
+            return np.frombuffer(found, np.float32).reshape(len(stamps), -1)
+        return None
+
+    def keep(self, stamps: dict[int, str], scores: Float32) -> None:
+        if self.key and stamps and len(scores) == len(stamps):
+            blobs("outputs").put({digest(self.key, stamps): scores.tobytes()})
+
+
+_Batch = tuple[list[int], Float32]  # the images that can be read, and their scores
 
 
 def with_classifiers(
@@ -105,7 +132,7 @@ class JoinedClassifier:
         own, count = cls(file.path.name, key, file, export, convention), len(workspace.index.items)
         some = np.arange(0, count, count // _FIRST_IMAGES + 1)
         with suppress(_UnreadableError):
-            own._run_under(workspace, export.choices[0], some)
+            own._run_under(replace(workspace, scheduler=None), export.choices[0], some)
         return own
 
     @property
@@ -124,7 +151,8 @@ class JoinedClassifier:
         before, findings = self.export.choices[0], []
         if len(self.export.choices) > 1:
             step = f"trying {self.name}"
-            trial = partial(self._run_under, workspace, progress=lambda *_: progress(step, 0))
+            here = replace(workspace, scheduler=None)
+            trial = partial(self._run_under, here, progress=lambda *_: progress(step, 0))
             before, finding = _likeliest(self.export.choices, trial, workspace.index)
             findings.append(finding)
         done = self._run_under(workspace, before, items, progress)
@@ -150,7 +178,7 @@ class JoinedClassifier:
         items: Rows,
         progress: Progress = no_progress,
     ) -> ClassifierRun:
-        channels, _, run = _wrapped(self.file)
+        channels, _, run = _wrapped(self.file.portable() if workspace.scheduler else self.file)
         batch = min(_BATCH_PIXELS // int(np.prod(before.size_wh)) + 1, _MOST_IN_BATCH)
         key = digest(VERSION, self.file.checksum, before)
         network = _Network(partial(before.input_of, channels=channels), run, batch, key)
@@ -223,7 +251,7 @@ def _likeliest(
 def _run_of_function(
     workspace: Workspace, model: Any, items: Rows, classes: str | None, progress: Progress
 ) -> ClassifierRun:
-    names, pixels = None, workspace.index.pixels
+    names, is_packed = None, workspace.index.pixels is not None
     if isinstance(model, Detector):  # as `anchorscope.model` wraps any function
         if model.file:
             raise ModelError(f"{model.name}: {_DETECTOR}")
@@ -237,7 +265,7 @@ def _run_of_function(
     name = getattr(model, "__name__", type(model).__name__)
 
     def prepare(image: Image.Image) -> Float32:
-        own = np.atleast_3d(np.asarray(image.convert("RGB") if pixels is None else image))
+        own = np.atleast_3d(np.asarray(image if is_packed else image.convert("RGB")))
         return np.asarray(own.transpose(2, 0, 1) / np.float32(255))
 
     def run(images: Float32) -> Float32:
@@ -251,7 +279,7 @@ def _run_of_function(
             )
         return np.array(np.asarray(scores), np.float32)
 
-    network = _Network(prepare, run, 1 if pixels is None else _MOST_IN_BATCH)
+    network = _Network(prepare, run, _MOST_IN_BATCH if is_packed else 1)
     done = _run(workspace, network, items, Path(name), names, classes, progress)
     return replace(done, reading=f"Python function. {done.reading}")
 
@@ -265,17 +293,29 @@ def _run(
     classes: str | None,
     progress: Progress,
 ) -> ClassifierRun:
-    unread: list[str] = []
-    done, parts = [], []
-    for start in range(0, len(items), network.batch):
-        progress(f"running {path.name}", start / len(items))
-        own, scores = _batch(workspace, network, items[start : start + network.batch], unread)
-        if own:
-            done += own
-            parts.append(scores)
-    if not done:
-        raise _UnreadableError(f"{path.name}: no image can be read. {unread[0]}")
-    scores, findings = np.concatenate(parts), []
+    unread: dict[int, str] = {}
+    parts: list[_Batch] = []
+    count = 0
+
+    def report(step: str = "", _: float = 0) -> None:
+        progress(step or f"running {path.name}", (count + len(unread)) / len(items))
+
+    batches = [items[k : k + network.batch] for k in range(0, len(items), network.batch)]
+    if workspace.scheduler:
+        results = _on_cluster(workspace, network, batches, unread, report)
+    else:
+        results = (_batch(workspace, network, own, unread) for own in batches)
+    report()
+    with closing(results):
+        for part in results:
+            parts += [part] if part[0] else []
+            count += len(part[0])
+            report()
+    if not parts:
+        raise _UnreadableError(f"{path.name}: no image can be read. {unread[min(unread)]}")
+    parts.sort(key=lambda part: part[0][0])
+    done = [item for own, _ in parts for item in own]
+    scores, findings = np.concatenate([own for _, own in parts]), []
     if scores.shape[1] == 1:  # the second of two classes, as a probability or a logit
         is_share = 0 <= scores.min() <= scores.max() <= 1
         scores = np.hstack([1 - scores if is_share else np.zeros_like(scores), scores])
@@ -286,7 +326,8 @@ def _run(
         findings.append(Finding("prediction-of-unknown-category", "warning", message))
     if unread:
         message = f"It was not run on {counted(len(unread), 'image')} that cannot be read."
-        findings.append(Finding("few-images-predicted", "warning", f"{message} {unread[0]}"))
+        message += f" {unread[min(unread)]}"
+        findings.append(Finding("few-images-predicted", "warning", message))
     try:
         run = join(outputs, workspace.index, path, classes, [])
     except DatasetError as error:
@@ -306,10 +347,37 @@ def _names(names: Sequence[str] | None, count: int, index: Index) -> list[str] |
     return [chosen.get(k, name) for k, name in enumerate(names)]
 
 
-def _batch(
-    workspace: Workspace, network: _Network, items: Rows, unread: list[str]
-) -> tuple[list[int], Float32]:
-    """Return the images that can be read, and their scores. Errors are added to `unread`."""
+def _on_cluster(
+    workspace: Workspace,
+    network: _Network,
+    batches: list[Rows],
+    unread: dict[int, str],
+    progress: Progress,
+) -> Generator[_Batch, None, None]:
+    """Do as `_batch` does for each batch, in any order."""
+    assert workspace.scheduler
+    images, stamps, chunks = stored_images(workspace, np.concatenate(batches), progress), {}, []
+    for batch in batches:
+        for item in batch.tolist():
+            try:
+                stamps[item] = images[item].stamp(workspace, item)
+            except DatasetError as error:
+                unread[item] = str(error)
+        chunk = [item for item in batch.tolist() if item in stamps]
+        if (cached := network.cached({item: stamps[item] for item in chunk})) is not None:
+            yield chunk, cached
+        elif chunk:
+            chunks.append(chunk)
+            progress("", 0)
+    with closing(map_on_cluster(workspace.scheduler, network, chunks, images, progress)) as results:
+        for chunk, (scores, failures) in results:
+            unread.update({chunk[place]: why for place, why in failures.items()})
+            network.keep({item: stamps[item] for item in chunk}, scores)
+            yield [item for item in chunk if item not in unread], scores
+
+
+def _batch(workspace: Workspace, network: _Network, items: Rows, unread: dict[int, str]) -> _Batch:
+    """Run a batch on this machine, unless it is cached. Errors are added to `unread`."""
     source, is_packed = workspace.pixel_source, workspace.index.pixels is not None
 
     def attempt(work: Callable[[int], Any], rows: list[int]) -> dict[int, Any]:
@@ -317,7 +385,7 @@ def _batch(
             try:
                 return work(item)
             except DatasetError as error:
-                unread.append(str(error))
+                unread[item] = str(error)
                 return None
 
         if is_packed or len(rows) == 1:
@@ -330,13 +398,8 @@ def _batch(
     stamps = attempt(
         lambda item: source.stamp_of(item, None if is_packed else source.file(item)), items.tolist()
     )
-    key = network.key and digest(network.key, stamps)
-    if key and stamps and (cached := blobs("outputs").get(key)):
-        return list(stamps), np.frombuffer(cached, np.float32).reshape(len(stamps), -1)
+    if (cached := network.cached(stamps)) is not None:
+        return list(stamps), cached
     inputs = attempt(lambda item: network.prepare(source.load(item).image), list(stamps))
-    if not inputs:
-        return [], np.empty((0, 0), np.float32)
-    scores = network.run(np.stack(list(inputs.values())))
-    if key and len(inputs) == len(stamps):
-        blobs("outputs").put({key: scores.tobytes()})
+    network.keep(stamps, scores := network.scores(list(inputs.values())))
     return list(inputs), scores
