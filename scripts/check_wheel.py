@@ -1,4 +1,7 @@
-"""Build the wheel, check that it lacks no file, and run the explorer from it in another folder."""
+"""Build the wheel, check that it lacks no file, and run the explorer from it in another folder.
+
+`tests/test_install.py` does the slow part with these functions: real installs, and their size.
+"""
 
 import json
 import os
@@ -7,12 +10,16 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import venv
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urljoin
 from urllib.request import urlopen
 from zipfile import ZipFile
 
 ROOT = Path(__file__).parents[1]
+MAX_BYTES = 650 * 10**6  # of a fresh environment with the default install
 _FOLDERS = {"app": "", "static": "static", "templates": "templates"}  # with their places inside
 _DATASET = {
     "images": [{"id": 1, "file_name": "a.jpg", "width": 64, "height": 48}],
@@ -32,7 +39,8 @@ def build(scratch: Path) -> Path:
     command = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", str(scratch)]
     subprocess.run([*command, str(source)], check=True)
     [wheel] = scratch.glob("*.whl")
-    packed = set(ZipFile(wheel).namelist())
+    with ZipFile(wheel) as archive:
+        packed = set(archive.namelist())
     for folder, place in _FOLDERS.items():
         for path in filter(Path.is_file, (source / folder).rglob("*")):
             name = Path("anchorscope", place, path.relative_to(source / folder)).as_posix()
@@ -41,28 +49,45 @@ def build(scratch: Path) -> Path:
     return wheel
 
 
-def explore(wheel: Path, scratch: Path) -> None:
-    """`python -m` looks in its folder first, so the wheel's files hide any editable install."""
-    ZipFile(wheel).extractall(site := scratch / "site")
-    (annotations := scratch / "instances.json").write_text(json.dumps(_DATASET))
-    options = ["--name", "one", "--no-browser", "--port", "0"]
+def new_environment(folder: Path) -> Path:
+    """Make a virtual environment, and return the folder of its programs."""
+    venv.create(folder, symlinks=True, with_pip=True)
+    return folder / "bin"
+
+
+def disk_usage(folder: Path) -> int:
+    """Return the bytes that `du` counts."""
+    return 1024 * int(subprocess.check_output(["du", "-sk", folder]).split()[0])
+
+
+@contextmanager
+def serving(command: list[str | Path], folder: Path) -> Iterator[str]:
+    """Start the explorer in a folder, fetch its page and all that it links to, and give its URL."""
     with subprocess.Popen(
-        [sys.executable, "-m", "anchorscope", str(annotations), *options],
-        cwd=site,
-        env=os.environ | {"ANCHORSCOPE_HOME": str(scratch / "home")},
+        [*command, "--no-browser", "--port", "0"],
+        cwd=folder,
+        env=os.environ | {"ANCHORSCOPE_HOME": str(folder / "home")},
         stdout=subprocess.PIPE,
         text=True,
     ) as server:
         try:
             assert server.stdout
             [url] = re.findall(r"http\S+", server.stdout.readline())
-            page = urlopen(url).read().decode()
-            for address in re.findall(r'(?:src|href)="(/[^"&]*)"', page):
-                urlopen(urljoin(url, address)).close()
-            why = json.load(urlopen(f"{url}api/datasets/one/explanation?item=1&object=1"))
-            print(f"{wheel.name} serves the explorer; its one object is {why['verdict']}.")
+            with urlopen(url) as page:
+                for address in re.findall(r'(?:src|href)="(/[^"&]*)"', page.read().decode()):
+                    urlopen(urljoin(url, address)).close()
+            yield url
         finally:
             server.terminate()
+
+
+def explore(wheel: Path, scratch: Path) -> None:
+    """`python -m` looks in its folder first, so the wheel's files hide any editable install."""
+    ZipFile(wheel).extractall(site := scratch / "site")
+    (annotations := scratch / "instances.json").write_text(json.dumps(_DATASET))
+    with serving([sys.executable, "-m", "anchorscope", annotations, "--name", "one"], site) as url:
+        why = json.load(urlopen(f"{url}api/datasets/one/explanation?item=1&object=1"))
+    print(f"{wheel.name} serves the explorer; its one object is {why['verdict']}.")
 
 
 if __name__ == "__main__":
