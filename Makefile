@@ -54,6 +54,7 @@ format: .venv/dev-installed node_modules/installed
 # Every benchmark runs, and any miss fails the whole. For some only: make bench ONLY="filters crowd"
 ONLY ?= first_open first_screen filters scrolling growth crowd \
 	assignment audit simulation slider audit_growth compiling fit predictions runs edits diff many_categories batches models \
+	large_photos many_objects small_masks \
 	$(if $(wildcard $(REAL)/mnist-results),label_issues map)
 DATA_first_open := .bench/train
 DATA_first_screen := .bench/train

@@ -30,6 +30,7 @@ SHEET_COLUMNS = 32
 MAX_SIDE = 8192  # of an image that is sent whole, and of one that is enlarged
 TILE_SIDE = 512
 _LARGE_QUALITY = 92  # of the JPEGs of a shrunk photo
+_LEAST_SHARE = 0.75  # of a shrunk photo's side, if a JPEG decodes sooner at a smaller size
 _ABSENT = "no image"
 _PLACEHOLDER_SIDE = 1024  # in place of a whole image
 _CROP_MARGIN = 1.25  # a crop's side over its box's longer side
@@ -99,7 +100,8 @@ class SourceImage:
 
     def full(self) -> Encoded:
         """Return the whole image without loss or, if it is large, shrunk and as a JPEG."""
-        image = self.decode(_sent_scale(self.size_wh))
+        scale = _sent_scale(self.size_wh)
+        image = self.decode(scale if scale == 1 else _LEAST_SHARE * scale)
         if image is None:
             return _encoded_placeholder((0, 0, *self.size_wh), _PLACEHOLDER_SIDE)
         own_wh = image.width, image.height

@@ -22,6 +22,7 @@ from .high_depth import STRIP_PIXELS
 from .memory import reserved
 
 LARGE_PIXELS = 16_000_000  # Pillow takes four bytes for each
+
 # Named, so that no file reaches a plugin that runs another program, as EPS does.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000")
 IMAGE_SUFFIXES = (
@@ -45,12 +46,11 @@ _DEEP_PNG = re.compile(rb".{24}\x10", re.S)
 _DEEP_JPEG2000 = re.compile(rb"ihdr.{10}[\x08-\x25]", re.S)  # the bits of a sample, less one
 _DEEP_PPM = re.compile(rb"P6(?:(?:\s|#[^\n]*+\n)++(\d++)){3}\s")  # the last number is the maximum
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")  # the last two are BigTIFF's
+_LOSSLESS_TIFF = ("tiff_lzw", "tiff_adobe_deflate", "tiff_deflate", "packbits", "zstd")
 _GREY_OR_RGB = (0, 1, 2)  # of TIFF's photometric interpretations
 
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")  # bad EXIF
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # the error is the limit
-# The C library keeps freed blocks of up to 32 MB for each thread, and Pillow's are of 16 MB.
-Image.core.set_block_size(64 << 20)  # type: ignore[attr-defined]
 
 Size = tuple[int, int]
 
@@ -181,6 +181,16 @@ def _tiff_header(image: Image.Image, stream: IO[bytes]) -> _Header:
     has_bands = tags.get(ExifTags.Base.SamplesPerPixel, 1) >= 3 > len(image.getbands())
     if (is_deep or has_bands) and tags.get(ExifTags.Base.PhotometricInterpretation) in _GREY_OR_RGB:
         return _Header(stored_wh, orientation, partial(high_depth.decode_tiff, stream))
+    is_plain_rgb = (
+        image.mode == "RGB"
+        and tags.get(ExifTags.Base.SamplesPerPixel) == 3
+        and tags.get(ExifTags.Base.PlanarConfiguration, 1) == 1
+        and tags.get(ExifTags.Base.PhotometricInterpretation) == 2
+    )
+    parts = tags.get(ExifTags.Base.StripOffsets) or tags.get(ExifTags.Base.TileOffsets)
+    is_large = math.prod(stored_wh) > LARGE_PIXELS and np.size(parts or 0) > 1
+    if is_large and is_plain_rgb and image.info["compression"] in _LOSSLESS_TIFF:
+        return _Header(stored_wh, orientation, partial(high_depth.decode_tiff_in_parts, stream))
     return _Header(stored_wh, orientation, partial(_turned, image, orientation, _TO_STORED))
 
 

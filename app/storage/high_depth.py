@@ -18,7 +18,7 @@ from ..errors import needs_extra
 from .tiff_codecs import needs_imagecodecs, tifffile_with_codecs
 
 MAX_SAMPLE_BYTES = 2 << 30
-STRIP_PIXELS = 1 << 20  # how much of a large image is worked on at a time
+STRIP_PIXELS = 1 << 19  # how much of a large image is worked on at a time
 _USUAL_NO_DATA = (-9999, -32768, float(np.finfo(np.float32).min))
 _PNG_COLOUR_TYPE, _GREY_WITH_ALPHA = 25, 4  # a byte of the header, and one of its values
 _WHITE_IS_ZERO = 0  # of TIFF's photometric interpretations

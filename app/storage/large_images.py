@@ -3,11 +3,14 @@
 Its tiles, crops and exports then share one decoding, and none of them holds it whole in memory.
 """
 
+import ctypes
 import math
+import platform
 import tempfile
 import weakref
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 from PIL import Image
@@ -20,7 +23,9 @@ from .memory import per_process_cache
 
 WHOLE_PIXELS = 4_000_000  # at its full size, a larger image is asked for in many tiles
 _recent = per_process_cache(1 << 30, 1)  # these bytes are on disk
-_FILTER_REACH = 3  # Lanczos reads this many pixels of the result on each side, and others fewer
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's `mallopt`
+# How many of the result's pixels a filter reads on each side, if more than one.
+_REACH = {Image.Resampling.BICUBIC: 2, Image.Resampling.LANCZOS: 3}
 
 
 class ImageOnDisk:
@@ -42,7 +47,7 @@ class ImageOnDisk:
         """Do as Pillow's `resize` does, a strip at a time."""
         (width, height), (left, top, right, bottom) = size_wh, box
         step = (bottom - top) / height
-        reach = _FILTER_REACH * max(step, (right - left) / width, 1) + 1
+        reach = _REACH.get(resampling, 1) * max(step, (right - left) / width, 1) + 1
         x1, x2 = max(int(left - reach), 0), min(math.ceil(right + reach), self.width)
         rows = math.ceil(STRIP_PIXELS / max((x2 - x1) * step, width))
         resized = Image.new("RGB", size_wh)
@@ -61,10 +66,20 @@ class ImageOnDisk:
 Resizable = Image.Image | ImageOnDisk
 
 
+@cache
+def _return_freed_memory() -> None:
+    """Left alone, glibc keeps up to 64 MB of freed pictures for each thread that has had some."""
+    if platform.libc_ver()[0] == "glibc":
+        for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, 8 << 20)
+
+
 def open_image(
     file: ImageFile, declared_wh: Size, scale: float = 1
 ) -> tuple[Resizable, tuple[str, ...]]:
     """Do as `decode_image` does, but leave a large image on disk, for the next who asks."""
+    if math.prod(declared_wh) > LARGE_PIXELS:
+        _return_freed_memory()
     most = WHOLE_PIXELS if scale == 1 else LARGE_PIXELS
     is_large = math.prod(declared_wh) > most and decoded_size(file, scale) > most
 

@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageOps
 
 from anchorscope.storage import decoding, large_images
@@ -41,6 +42,15 @@ def test_the_pixels_on_disk_are_upright_and_exact(tmp_path, name, orientation):
     image, notes = open_image(file, expected.size)
     assert (type(image), notes) == (ImageOnDisk, ())
     assert np.array_equal(whole(image), expected)
+
+
+@pytest.mark.parametrize("layout", [{"rowsperstrip": 7}, {"tile": (16, 32), "predictor": True}])
+@pytest.mark.parametrize("compression", ["lzw", "zlib", "packbits"])
+def test_a_compressed_tiff_is_read_in_parts(tmp_path, layout, compression):
+    turned = [(0x112, "H", 1, 6, True)]
+    tifffile.imwrite(tmp_path / "a.tif", NOISE, compression=compression, extratags=turned, **layout)
+    image, _ = open_image(LOCAL.file(str(tmp_path / "a.tif")), (61, 83))
+    assert np.array_equal(whole(image), np.rot90(NOISE, -1))
 
 
 def test_sixteen_bits_have_one_scale_in_all_strips(tmp_path):

@@ -60,7 +60,7 @@ def get_record(workspace: OpenWorkspace, number: int) -> list[RecordField]:
 
 @router.get("/image", response_class=Response)
 async def get_image(request: Request, workspace: OpenWorkspace, subject: Subject) -> Response:
-    """The whole image, shrunk to 4 megapixels, or a placeholder if it cannot be read."""
+    """The whole image, at up to 4 megapixels, or a placeholder if it cannot be read."""
 
     def work() -> Response:
         image = SourceImage(workspace, subject.item)
