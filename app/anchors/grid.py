@@ -178,7 +178,7 @@ class Scorer:
     @cached_property
     def _shapes(self) -> list[tuple[int, float, float]]:
         levels = enumerate(self.grid.levels)
-        return [(number, *wh) for number, level in levels for wh in level.base_wh.tolist()]
+        return [(number, w, h) for number, level in levels for w, h in level.base_wh.tolist()]
 
     def levels_reaching(self, box_xyxy: Floats, iou: float) -> list[int]:
         """Return the levels with a shape that could reach an IoU with a box, wherever that lay."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.splits import Rows
 from ..assignment import Assignment, assign_loaded
 from ..generator import place_anchors, shape_counts
 from ..ground_truth import GroundTruth
@@ -18,6 +19,8 @@ from ..why.causes import diagnose
 if TYPE_CHECKING:
     from .chunks import Targets
 
+Uses = NDArray[np.int32]  # (boxes, planes) of positives
+
 _CELLS_AT_ONCE = 1 << 20  # boxes times the pixels along the input's sides
 
 
@@ -27,7 +30,7 @@ def counts_at_once(recipe: Recipe) -> bool:
 
 
 def assign_densely(
-    targets: "Targets", recipe: Recipe, objects: Records, uses: NDArray[np.int32], causes: bool
+    targets: "Targets", recipe: Recipe, objects: Records, uses: Uses, causes: bool
 ) -> None:
     """Fill in the results of `Targets.assign`."""
     objects["verdict"], objects["cause"], objects["best"] = UNREACHABLE, NO_CAUSE, np.nan
@@ -42,7 +45,7 @@ def assign_densely(
     objects["positives"] = uses.sum(axis=1)
 
 
-def _count(targets: "Targets", recipe: Recipe, rows: NDArray[np.intp], uses: Records) -> None:
+def _count(targets: "Targets", recipe: Recipe, rows: Rows, uses: Uses) -> None:
     """`rows` gives each box's row of `targets.inputs_wh`."""
     for row in np.unique(rows).tolist():
         size_wh, own = tuple(targets.inputs_wh[row].tolist()), np.flatnonzero(rows == row)
@@ -71,7 +74,7 @@ def _loaded(one: "Targets") -> Loaded:
     )
 
 
-def _fill(assignment: Assignment, objects: Records, uses: Records, causes: bool) -> None:
+def _fill(assignment: Assignment, objects: Records, uses: Uses, causes: bool) -> None:
     grid, recipe = assignment.grid, assignment.recipe
     pairs = np.unique(assignment.owners * grid.count + assignment.match.anchors)
     owners, anchors = np.divmod(pairs, grid.count)

@@ -106,7 +106,7 @@ class Sample:
         if layout.axes["side"].min() <= 0:
             return -1
         matched = self.targets.matched(recipe, layout) & self.wanted
-        return np.count_nonzero(matched) / max(1, np.count_nonzero(self.wanted))
+        return int(np.count_nonzero(matched)) / max(1, int(np.count_nonzero(self.wanted)))
 
 
 def with_varied_copies(
