@@ -74,7 +74,7 @@ def map_on_cluster(
     """Yield chunks of items, in any order and perhaps in parts, each with the result of `work`.
 
     Args:
-        work: It is given each image's `Load` and `details`. One that kills its worker is unreadable.
+        work: Given each image's `Load` and `details`. An image that ends its worker is unreadable.
         progress: Told while the cluster is busy, always with 0. The caller counts what is done.
     """
     if not chunks:

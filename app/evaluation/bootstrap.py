@@ -52,7 +52,8 @@ def margins(changes: Floats, images: Rows) -> Floats:
 
 def _students_t(degrees: Rows) -> Floats:
     """Return its 97.5th percentile, to 0.2% from 3 degrees: Abramowitz and Stegun, 26.7.5."""
-    return np.polyval([1.589534, 2.555850, 2.822499, 2.372271, 1.959964], 1 / degrees)
+    series = [1.589534, 2.555850, 2.822499, 2.372271, 1.959964]
+    return np.asarray(np.polyval(series, 1 / degrees), np.float64)
 
 
 def resampled_aps(

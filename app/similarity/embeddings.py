@@ -31,9 +31,7 @@ Level = Literal["image", "object"]
 Pixels = NDArray[np.uint8]
 Floats = NDArray[np.float64]
 _Crops = tuple[Floats, Floats]  # an image's width and height, and (N, 4) xyxy boxes in it
-_Parts = Generator[
-    tuple[Rows, Vectors], None, None
-]  # some images, with their or their objects' rows
+_Parts = Generator[tuple[Rows, Vectors], None, None]  # images, with their or their objects' vectors
 
 _PIXELS_AT_ONCE = 400_000  # of packed images: what fits a core's cache
 _FILES_AT_ONCE = 8
@@ -87,7 +85,7 @@ class Embedder:
         def report(step: str = "", _: float = 0) -> None:
             progress(step or f"embedding the {level}s", count / len(index.items))
 
-        batches = [left[start : start + size] for start in range(0, len(left), size)]
+        batches: list[Rows] = [left[start : start + size] for start in range(0, len(left), size)]
         parts = self._on_cluster if workspace.scheduler else self._here
         with closing(parts(workspace, level, batches, report)) as results:
             for items, part in results:
@@ -148,7 +146,7 @@ class Embedder:
     def _blank(self, count: int) -> Pixels:
         return np.zeros((count, self.side, self.side, 3), np.uint8)
 
-    def _embed_files(self, images: list[tuple["Load", _Crops]]) -> Vectors:
+    def _embed_files(self, images: Sequence[tuple["Load", _Crops]]) -> Vectors:
         squares = [own for load, crops in images for own in _squares(load, *crops, self.side)]
         known = np.array([each is not None for each in squares], np.bool_)
         pixels = np.stack([each for each in squares if each is not None] or [*self._blank(1)])
@@ -304,7 +302,7 @@ def _crops(index: Index, level: Level, item: int) -> _Crops:
 def _squares(load: "Load", size: Floats, boxes: Floats, side: int) -> Iterator[Pixels | None]:
     """Yield an image, or each of its objects, stretched to a square; None for what is missing."""
     sides = boxes[:, 2:] - boxes[:, :2]
-    usable = (sides > 0).all(1)
+    usable = np.asarray((sides > 0).all(1))
     try:
         scale = min(1, side / sides[usable].min()) if usable.any() else 0
         image = load(scale) if scale else None

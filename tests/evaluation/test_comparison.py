@@ -10,7 +10,7 @@ from pycocotools import mask as coco_mask
 import anchorscope
 from anchorscope.core.query import Query
 from anchorscope.errors import DatasetError, QueryError
-from anchorscope.evaluation.bootstrap import Resamples, resampled_aps
+from anchorscope.evaluation.bootstrap import Resamples, margins, resampled_aps
 from anchorscope.evaluation.report import EvaluationScope
 from anchorscope.evaluation.results import named_locations, with_results
 from anchorscope.progress import no_progress
@@ -214,3 +214,12 @@ def test_an_empty_run_loses_everything_to_misses(coco, tmp_path):
     result = anchorscope.compare_runs(data)
     assert (result.map.after, result.fixed, result.broken) == (0, 0, 2)
     assert anchorscope.evaluate(data).error_costs.costs["missed"] == 1
+
+
+def test_margins_are_students_t_as_scipy_has_it():
+    from scipy.stats import t
+
+    images = np.array([4, 5, 10, 30, 5000])
+    changes = np.tile([-1.0, 0, 1], (len(images), 1))  # a standard deviation of 1
+    expected = t.ppf(0.975, images - 1) * np.sqrt(images / (images - 1))
+    np.testing.assert_allclose(margins(changes, images), expected, rtol=2e-3)
