@@ -66,18 +66,22 @@ def forget_refused_connections(tab):
 
 
 MOVE = """async (query) => {
-  const { state } = await import("anchorscope/core/context.js");
+  const { state } = await loadModule("anchorscope/core/context.js");
   state.go(Object.fromEntries(new URLSearchParams(query)));
 }"""
 
 
-def test_every_screen_goes_on_by_itself_when_the_server_is_started_again(visit, coco):
-    views = [
-        "category=dog",
-        "item=1&object=11&pane=levels",
-        "view=map",
-        *(f"page={page}" for page in ("anchors", "stats", "findings", "review", "views")),
-    ]
+@pytest.mark.parametrize(
+    "views",
+    [
+        ["category=dog", "item=1&object=11&pane=levels"],
+        pytest.param(
+            ["view=map", *(f"page={p}" for p in ("anchors", "stats", "findings", "review", "views"))],
+            marks=pytest.mark.exhaustive,
+        ),
+    ],
+)
+def test_every_screen_goes_on_by_itself_when_the_server_is_started_again(visit, coco, views):
     with serving_in_background(create_app([coco.open()]), 0) as root:
         url = f"{root}d/pets"
         tab = visit(url)
@@ -93,7 +97,7 @@ def test_every_screen_goes_on_by_itself_when_the_server_is_started_again(visit, 
     with serving_in_background(create_app([coco.open()]), int(root.split(":")[2].strip("/"))):
         for page, view in zip(pages, views, strict=True):
             expect(page.locator(".disconnected")).to_have_count(0)
-            screen = "#viewer" if "item" in view else "#screens > :not([inert], [hidden])"
+            screen = "#viewer" if "item" in view else "#screens > section:not([inert], [hidden])"
             unbroken = tab.go(f"{url}?{view}").page.locator(screen).inner_text()
             expect(page.locator(screen)).to_have_text(unbroken, use_inner_text=True)
             page.close()

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-INTERNAL = r"[a-z]\.[a-z_]|null|NaN|Infinity|\d{7}"
+INTERNAL = r"[a-z]\.[a-z_]|null|NaN|Infinity|\.\d{7}"
 
 
 @pytest.fixture

@@ -83,6 +83,11 @@ def test_held_sideways_the_picture_has_the_height_and_stays_while_its_panels_scr
     stage = tab.page.locator(".stage").bounding_box()
     assert stage["height"] > 340
     assert stage["width"] > 500
+    right, left = (tab.page.locator(f".panel.{side}").bounding_box() for side in ("right", "left"))
+    assert left["y"] > right["y"] + right["height"] - 1 > 390
+    tab.button("Levels").tap()
+    assert tab.settle().page.locator(".stage").bounding_box() == stage
+    tab.button("Close the heatmap").tap()
     tab.button("Edit recipe").tap()
     tab.page.get_by_label("Crossing it").scroll_into_view_if_needed()
     assert tab.page.locator(".stage").bounding_box() == stage

@@ -82,6 +82,7 @@ function listenForTyping(box, changesFor) {
       ? h("div", { class: "refusal", role: "alert" }, problem("error", refusal))
       : null;
     if (said) box.parentElement?.after(said);
+    said?.scrollIntoView({ block: "nearest" });
     box.ariaInvalid = String(said !== null);
   };
   /** @param {string} text */
