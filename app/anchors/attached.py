@@ -13,7 +13,7 @@ from .grid import Indices
 from .outputs import ModelOutputs
 from .recipe import Recipe
 from .result import AssignmentResult, assign_item
-from .simulation.runs import Batches, Run
+from .simulation.runs import Batches, SimulatedRun
 
 
 class Model(ABC):
@@ -32,13 +32,13 @@ class Model(ABC):
 
     @abstractmethod
     def sample_positives(
-        self, workspace: Workspace, run: Run, batches: Batches
+        self, workspace: Workspace, run: SimulatedRun, batches: Batches
     ) -> Iterator[Indices]:
         """Yield for each of a chunk's samples how many positives its targets get."""
 
     @abstractmethod
     def audit(self, workspace: Workspace, recipe: Recipe, progress: Progress) -> Audit:
-        """Run it on every image, and return the real outcomes."""
+        """Run it on every image, and return the real results."""
 
     @abstractmethod
     def predictions(self, workspace: Workspace, progress: Progress) -> Predictions:

@@ -29,11 +29,11 @@ _VERDICTS, _CAUSES = list(map(str, VERDICTS)), list(map(str, CAUSES))
 
 def _audited(name: str) -> Callable[[Context], NDArray[Any]]:
     """Return a `compute` that gives one column of the audit, which it runs if need be."""
-    return lambda context: getattr(audit_of(context.workspace, context.progress).outcomes, name)
+    return lambda context: getattr(audit_of(context.workspace, context.progress).per_object, name)
 
 
 def _was(context: Context) -> NDArray[Any]:
-    return versus_audit_of(context.workspace, context.progress).outcomes.verdicts
+    return versus_audit_of(context.workspace, context.progress).per_object.verdicts
 
 
 def _change(context: Context) -> NDArray[Any]:
@@ -73,7 +73,7 @@ def _uses(context: Context, wanted: Values) -> RowMask:
             f"uses={min(unknown)} names no anchors of this recipe. Give a level from 0 to "
             f"{levels[-1]}, or LEVEL:SHAPE, such as {names[-1][1]}."
         )
-    return audit.outcomes.on_planes(np.array([not set(wanted).isdisjoint(own) for own in names]))
+    return audit.per_object.on_planes(np.array([not set(wanted).isdisjoint(own) for own in names]))
 
 
 def _read_uses(name: str, texts: Sequence[str]) -> Values:

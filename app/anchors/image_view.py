@@ -54,7 +54,7 @@ class Positives:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ObjectVerdict:
     id: str
     verdict: Verdict
     best_iou: float | None
@@ -81,7 +81,7 @@ class AssignmentView:
     levels: list[LevelView]
     labels: Packed  # int8 for each anchor: 1 positive, 0 negative, -1 ignored
     positives: Positives
-    objects: list[Outcome]
+    objects: list[ObjectVerdict]
     queries: list[list[float]] | None  # their predicted boxes, if any; None if there are anchors
     heatmap: HeatmapView
     heat_scale: HeatScale | None  # None if the heatmap is of the anchors' IoU
@@ -111,7 +111,7 @@ def assignment_view(
         levels=[_level_view(level, labels) for level in assignment.grid.levels],
         labels=pack(labels, "int8"),
         positives=_positives(assignment),
-        objects=[_outcome(assignment, k, name) for k, name in enumerate(result.object_ids)],
+        objects=[_verdict_of(assignment, k, name) for k, name in enumerate(result.object_ids)],
         queries=_query_boxes(assignment),
         heatmap=heatmap_view(heatmap(assignment, planes, scope)),
         heat_scale=scale,
@@ -170,9 +170,9 @@ def _positives(assignment: Assignment) -> Positives:
     )
 
 
-def _outcome(assignment: Assignment, number: int, object_id: str) -> Outcome:
+def _verdict_of(assignment: Assignment, number: int, object_id: str) -> ObjectVerdict:
     dropped = assignment.loaded.reasons[number]
-    return Outcome(
+    return ObjectVerdict(
         id=object_id,
         verdict=assignment.verdicts[number],
         best_iou=finite(assignment.best_ious[number]),

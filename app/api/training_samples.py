@@ -48,9 +48,9 @@ class TrainingSample:
 
     @cached_property
     def objects(self) -> pa.Table:
-        """A row for each box: `id`, `item_id`, `category`, `bbox`, `outcome` and `positives`.
+        """A row for each box: `id`, `item_id`, `category`, `bbox`, `result` and `positives`.
 
-        `outcome` is `matched`, `dropped` or a `loss`. `bbox` is x, y, w, h in the pixels of
+        `result` is `matched`, `dropped` or a `loss`. `bbox` is x, y, w, h in the pixels of
         `image`. A box that is no target is given uncut, and may lie outside.
         """
         sample, index, assignment = self._sample, self._sample.index, self.assignment.assignment
@@ -60,7 +60,7 @@ class TrainingSample:
             "item_id": [index.item_id(item) for item in index.object_items[rows].tolist()],
             "category": [index.category_names[k] for k in index.object_categories[rows]],
             "bbox": np.hstack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]]).tolist(),
-            "outcome": [
+            "result": [
                 loss or ("matched" if assignment.is_matched(number) else "no-anchor")
                 for number, loss in enumerate(sample.losses)
             ],

@@ -243,16 +243,18 @@ def _audit_remarks(selection: Selection, row: int) -> Iterator[str]:
         return
     recipes = Recipes.of(workspace)
     audit = audit_of(workspace)
-    outcomes = audit.outcomes
-    yield result_name(VERDICTS[outcomes.verdicts[row]], only_candidates(workspace, recipes.recipe))
-    if (cause := outcomes.causes[row]) >= 0:
+    per_object = audit.per_object
+    yield result_name(
+        VERDICTS[per_object.verdicts[row]], only_candidates(workspace, recipes.recipe)
+    )
+    if (cause := per_object.causes[row]) >= 0:
         yield CAUSES[cause].replace("-", " ")
-    if not np.isnan(best_iou := outcomes.best_ious[row]):
+    if not np.isnan(best_iou := per_object.best_ious[row]):
         yield f"IoU {score(best_iou, recipes.recipe.thresholds)}"
-    if audit.target_scores is not None and outcomes.positives[row]:
+    if audit.target_scores is not None and per_object.positives[row]:
         yield f"target score {score(float(audit.target_scores[row]))}"
     if query.values_of("was") or query.values_of("change"):
-        yield f"was {VERDICTS[versus_audit_of(workspace).outcomes.verdicts[row]]}"
+        yield f"was {VERDICTS[versus_audit_of(workspace).per_object.verdicts[row]]}"
     if "true" in query.values_of("varies"):
         verdicts = sweep_of(workspace).verdicts[:, row]
         turns = np.flatnonzero(np.diff(verdicts, prepend=-1))

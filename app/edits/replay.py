@@ -11,7 +11,7 @@ from ..storage.cache import digest
 from ..storage.memory import MemoryCache
 from ..workspace import Workspace
 from .schema import Edit
-from .state import Outcome, State
+from .state import Effect, State
 from .tables import edited_index
 from .targets import ELSEWHERE, find_targets
 
@@ -24,7 +24,7 @@ class Applied:
 
     edits: list[Edit]  # none is undone
     splits: Splits
-    outcomes: dict[str, list[Outcome]]  # of each step, by its edit's ID
+    effects: dict[str, list[Effect]]  # of each step, by its edit's ID
     state: State
     index: Index
     found: dict[str, list[Rows | None]]  # each step's targets, also of edits that are now undone
@@ -38,26 +38,26 @@ class Applied:
         if last and any(key not in last.splits for each in last.edits for key in each.splits):
             last = last if last.splits == splits else None
         ids, found = [edit.id for edit in edits], dict(last.found) if last else {}
-        if last and list(last.outcomes) == ids:
+        if last and list(last.effects) == ids:
             return last
-        if last and list(last.outcomes) == ids[: len(last.outcomes)]:
-            state, outcomes = last.state.copy(), dict(last.outcomes)
+        if last and list(last.effects) == ids[: len(last.effects)]:
+            state, effects = last.state.copy(), dict(last.effects)
         else:
-            state, outcomes = State(source.index), {}
+            state, effects = State(source.index), {}
             last = None
-        for edit in edits[len(outcomes) :]:
+        for edit in edits[len(effects) :]:
             if edit.id not in found:
                 own = [splits.get(key, ELSEWHERE) for key in edit.splits]
                 found[edit.id] = [
                     find_targets(source, step.targets, own) if step.targets else None
                     for step in edit.steps
                 ]
-            outcomes[edit.id] = list(map(state.apply, edit.steps, found[edit.id]))
+            effects[edit.id] = list(map(state.apply, edit.steps, found[edit.id]))
         version = digest(source.index.version, ids)
         index = (
             edited_index(state, version, last.index if last else None) if edits else source.index
         )
-        return cls(edits, splits, outcomes, state, index, found)
+        return cls(edits, splits, effects, state, index, found)
 
     def on(self, source: Workspace) -> Workspace:
         """Return the edited form of a workspace, with its runs and all that is attached to it."""

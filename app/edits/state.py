@@ -18,7 +18,7 @@ from .targets import ADDED, CONFLICT
 GONE = -1  # in place of the category that another is merged into
 
 
-class Outcome(NamedTuple):
+class Effect(NamedTuple):
     """What came of a step's targets. A step about a category has that as its one target."""
 
     rows: Rows  # that it changed, or added
@@ -84,11 +84,11 @@ class State:
         in_image = self.is_present(self.items_of(rows), False)
         return np.asarray(in_image & (self.object_edits[rows] < Edited.REMOVED))
 
-    def apply(self, step: Step, found: Rows | None) -> Outcome:
+    def apply(self, step: Step, found: Rows | None) -> Effect:
         """Carry out a step. `found` has its targets' rows, as `find_targets` gives them."""
         if found is None or step.targets is None:
             nothing = np.empty(0, np.int32)
-            return Outcome(nothing, nothing if self._change_category(step) else np.zeros(1, int), 0)
+            return Effect(nothing, nothing if self._change_category(step) else np.zeros(1, int), 0)
         of_objects, rows = step.targets.of_objects, found.copy()
         rows[found == ADDED] = [self.added_rows.get(each, ADDED) for each in step.targets.added]
         places = np.flatnonzero(rows >= 0)
@@ -114,7 +114,7 @@ class State:
         elif step.kind in ("box", "clip"):
             for place, row, item in np.stack([places, rows, self.items_of(rows)], 1).tolist():
                 self._reshape(step, place, row, self.source.size_wh(item))
-        return Outcome(rows, conflicts, inactive)
+        return Effect(rows, conflicts, inactive)
 
     def _category(self, key: CategoryKey) -> int:
         """Return a category to label with. Whichever edit first uses a new one makes it."""

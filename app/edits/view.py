@@ -11,7 +11,7 @@ from .history import EditCount, history_of
 from .plans import Plan
 from .replay import Applied
 from .schema import Edit, Step
-from .state import Outcome, State
+from .state import Effect, State
 from .targets import image_names
 
 EXAMPLES = 8
@@ -47,7 +47,7 @@ def edit_list(workspace: Workspace, start: int = 0, count: int | None = None) ->
     if not history.edits:
         return EditList(history.count, 0, [])
     applied = history.applied()
-    conflicts = sum(any(len(own.conflicts) for own in each) for each in applied.outcomes.values())
+    conflicts = sum(any(len(own.conflicts) for own in each) for each in applied.effects.values())
     return EditList(history.count, conflicts, [_entry(edit, applied) for edit in edits])
 
 
@@ -58,7 +58,7 @@ def applied_edits(workspace: Workspace) -> list[EditEntry]:
 
 
 def _entry(edit: Edit, applied: Applied) -> EditEntry:
-    done = list(zip(edit.steps, applied.outcomes.get(edit.id, ()), strict=False))
+    done = list(zip(edit.steps, applied.effects.get(edit.id, ()), strict=False))
     return EditEntry(
         id=edit.id,
         summary=edit.summary,
@@ -68,23 +68,23 @@ def _entry(edit: Edit, applied: Applied) -> EditEntry:
         undone_by=edit.undone_by,
         kinds=list(dict.fromkeys(step.kind for step in edit.steps)),
         targets=sum(step.targets.count if step.targets else 1 for step in edit.steps),
-        conflicts=sum(len(outcome.conflicts) for _, outcome in done),
-        inactive=sum(outcome.inactive for _, outcome in done),
+        conflicts=sum(len(effect.conflicts) for _, effect in done),
+        inactive=sum(effect.inactive for _, effect in done),
         conflicting=[name for each in done for name in _conflicting(*each)][:EXAMPLES],
         examples=[own for each in done for own in _examples(applied.state, *each)][:EXAMPLES],
     )
 
 
-def _conflicting(step: Step, outcome: Outcome) -> list[str]:
-    if not len(outcome.conflicts):
+def _conflicting(step: Step, effect: Effect) -> list[str]:
+    if not len(effect.conflicts):
         return []
     if step.targets:
-        return list(dict.fromkeys(image_names(step.targets, outcome.conflicts[:EXAMPLES])))
+        return list(dict.fromkeys(image_names(step.targets, effect.conflicts[:EXAMPLES])))
     return [step.subject.name] if step.subject else []
 
 
-def _examples(state: State, step: Step, outcome: Outcome) -> list[TileId]:
-    source, rows = state.source, outcome.rows[:EXAMPLES]
+def _examples(state: State, step: Step, effect: Effect) -> list[TileId]:
+    source, rows = state.source, effect.rows[:EXAMPLES]
     if not (step.kind == "add" or (step.targets and step.targets.of_objects)):
         return [TileId(source.item_id(row)) for row in rows.tolist()]
     count = len(source.objects)

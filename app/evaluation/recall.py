@@ -47,8 +47,8 @@ def recall_by_size(
 
     if not (workspace.attached(Recipes) or workspace.attached(Models)):
         return {size: SizeRecall(among(own), {}, {}, _NO_RECIPE) for size, own in sizes.items()}
-    outcomes = audit_of(workspace, progress).outcomes
-    verdicts, best_ious = outcomes.verdicts, outcomes.best_ious
+    per_object = audit_of(workspace, progress).per_object
+    verdicts, best_ious = per_object.verdicts, per_object.best_ious
     bands = {
         band: in_ranges(best_ious, [parse_range("best_iou", band)])
         for band in (() if np.isnan(best_ious).all() else IOU_BANDS)

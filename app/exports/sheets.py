@@ -171,7 +171,9 @@ class _Painter:
         rows, count = list(render.only or ()), int(index.object_counts[item])
         detail = counted(count, "object")
         if self._is_audited and rows:
-            verdicts = Counter(sorted(audit_of(self._selection.workspace).outcomes.verdicts[rows]))
+            verdicts = Counter(
+                sorted(audit_of(self._selection.workspace).per_object.verdicts[rows])
+            )
             detail = ", ".join(f"{n:,} {VERDICTS[verdict]}" for verdict, n in verdicts.items())
         elif len(rows) < count:
             detail = f"{len(rows):,} of {detail}"
@@ -185,9 +187,9 @@ class _Painter:
         [(w, h)] = index.sides_wh(np.array([row]))
         detail = "no box" if np.isnan(w) else f"{pixel_size(w, h).replace('×', ' x ')} px"
         if self._is_audited:
-            outcomes = audit_of(self._selection.workspace).outcomes
-            detail = str(VERDICTS[outcomes.verdicts[row]])
-            if not np.isnan(iou := outcomes.best_ious[row]):
+            per_object = audit_of(self._selection.workspace).per_object
+            detail = str(VERDICTS[per_object.verdicts[row]])
+            if not np.isnan(iou := per_object.best_ious[row]):
                 detail += f" · IoU {score(iou, self._recipe.thresholds)}"
         caption = f"{index.category_names[index.object_categories[row]]} · {index.object_id(row)}"
         chosen = row - int(index.first_objects[item])

@@ -178,7 +178,7 @@ def _images(selection: Selection, audited: bool) -> _Columns:
         name = "predictions" if selection.index.has_no_labels else "false_positives"
         counted[name] = selection.matches.predictions.items[selection.false_positives]
     if audited:
-        verdicts = audit_of(selection.workspace).outcomes.verdicts[selection.object_mask]
+        verdicts = audit_of(selection.workspace).per_object.verdicts[selection.object_mask]
         counted |= {str(name): owners[verdicts == code] for code, name in enumerate(VERDICTS)}
     return {
         **_of_images(index, rows),

@@ -14,7 +14,7 @@ from ..anchors.grid import Indices
 from ..anchors.input_transform import InputTransform
 from ..anchors.outputs import ModelOutputs
 from ..anchors.recipe import Recipe
-from ..anchors.simulation.runs import Batches, Run
+from ..anchors.simulation.runs import Batches, SimulatedRun
 from ..anchors.simulation.sample import Sample, SampleName
 from ..core.predictions import Predictions
 from ..core.query import Query
@@ -136,7 +136,7 @@ class JoinedModel(Model):
         return ModelOutputs(*outputs[:2], self.classes.of(workspace.index).columns)
 
     def sample_positives(
-        self, workspace: Workspace, run: Run, batches: Batches
+        self, workspace: Workspace, run: SimulatedRun, batches: Batches
     ) -> Iterator[Indices]:
         for row in range(len(batches.images)):
             sample = Sample.of(workspace.index, run, SampleName(0, 0), batches, row)

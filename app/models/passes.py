@@ -19,7 +19,7 @@ from PIL import Image
 from ..anchors.assigners.ranking import RankingAssigner
 from ..anchors.assignment import Assignment, assign_loaded
 from ..anchors.audit.analysis import for_audit
-from ..anchors.audit.chunks import Outcomes
+from ..anchors.audit.chunks import PerObject
 from ..anchors.audit.runs import Audit
 from ..anchors.ground_truth import GroundTruth
 from ..anchors.input_transform import InputTransform
@@ -114,8 +114,8 @@ class Pass:
     unread: list[str] = field(default_factory=list)  # why, for each image that cannot be read
 
     def audit(self, workspace: Workspace, candidates: Audit, notes: list[str]) -> Audit:
-        """Put the real outcomes in place of the candidates'. An unread image counts as skipped."""
-        old, records = candidates.outcomes, self.records
+        """Put the real results in place of the candidates'. An unread image counts as skipped."""
+        old, records = candidates.per_object, self.records
         was_dropped, is_unread = old.verdicts == DROPPED, ~self.done[workspace.index.object_items]
         dropped = was_dropped | is_unread
         by_level = records["positives"] * ~dropped[:, None]
@@ -129,7 +129,7 @@ class Pass:
         ]
         tests, verdicts, causes = zip(*cases, strict=True)
         objects, levels = np.nonzero(by_level)
-        outcomes = Outcomes(
+        per_object = PerObject(
             verdicts=np.select(tests, verdicts, UNREACHABLE).astype(np.int8),
             causes=np.select(tests, causes, CAUSES.index(Cause.NO_OVERLAP)).astype(np.int8),
             best_ious=old.best_ious,
@@ -141,7 +141,7 @@ class Pass:
             use_positives=by_level[objects, levels],
         )
         more = {
-            "outcomes": outcomes,
+            "per_object": per_object,
             "target_scores": np.where(dropped, np.nan, records["target_score"]),
             "checksums": records["checksum"] * ~dropped,
             "notes": notes,
@@ -149,7 +149,7 @@ class Pass:
         return Audit(**vars(candidates) | more)
 
 
-class _Outcome(NamedTuple):
+class _ImageResult(NamedTuple):
     """What became of an image."""
 
     item: int
@@ -233,10 +233,10 @@ class Runner:
 
         report()
         scheduler = self.workspace.scheduler
-        outcomes = self._on_cluster(scheduler, items, report) if scheduler else self._here(items)
+        results = self._on_cluster(scheduler, items, report) if scheduler else self._here(items)
         try:
-            with closing(outcomes):
-                for item, contents, keys in outcomes:
+            with closing(results):
+                for item, contents, keys in results:
                     if isinstance(contents, str):
                         unread[item] = contents
                     else:
@@ -269,38 +269,38 @@ class Runner:
             return keys, None if None in cached else cached
         return keys, None
 
-    def _here(self, items: Rows) -> Generator[_Outcome, None, None]:
+    def _here(self, items: Rows) -> Generator[_ImageResult, None, None]:
         index, pixels = self.workspace.index, self.workspace.pixel_source
 
-        def prepare(item: int) -> _Outcome | tuple[list[str], GroundTruth, Input]:
+        def prepare(item: int) -> _ImageResult | tuple[list[str], GroundTruth, Input]:
             gt = GroundTruth.of_item(index, item)
             try:
                 stamp = pixels.stamp_of(item, pixels.file(item) if index.pixels is None else None)
                 keys, cached = self._look_up(gt, stamp)
-                return _Outcome(item, cached) if cached else (keys, gt, self.input_of(item))
+                return _ImageResult(item, cached) if cached else (keys, gt, self.input_of(item))
             except DatasetError as error:
-                return _Outcome(item, str(error))
+                return _ImageResult(item, str(error))
 
         for item, own in _prefetched(prepare, items.tolist()):
-            if isinstance(own, _Outcome):
+            if isinstance(own, _ImageResult):
                 yield own
             else:
                 keys, gt, given = own
-                yield _Outcome(item, self._work.compute(gt, *given), keys)
+                yield _ImageResult(item, self._work.compute(gt, *given), keys)
 
     def _on_cluster(
         self, scheduler: str, items: Rows, progress: Progress
-    ) -> Generator[_Outcome, None, None]:
+    ) -> Generator[_ImageResult, None, None]:
         images, keys = stored_images(self.workspace, items, progress), {}
         gt_of = partial(GroundTruth.of_item, self.workspace.index)
         for item, image in images.items():
             try:
                 own, cached = self._look_up(gt_of(item), image.stamp(self.workspace, item))
             except DatasetError as error:
-                yield _Outcome(item, str(error))
+                yield _ImageResult(item, str(error))
                 continue
             if cached:
-                yield _Outcome(item, cached)
+                yield _ImageResult(item, cached)
             else:
                 keys[item] = own
                 progress("", 0)
@@ -310,7 +310,7 @@ class Runner:
         work = replace(self._work, detector=detector)
         with closing(map_on_cluster(scheduler, work, chunks, images, progress, gt_of)) as results:
             for chunk, found in results:
-                yield from map(_Outcome, chunk, found, map(keys.pop, chunk))
+                yield from map(_ImageResult, chunk, found, map(keys.pop, chunk))
 
 
 def _save(store: Blobs | None, contents: dict[str, bytes]) -> None:

@@ -205,7 +205,7 @@ def test_the_audit_equals_the_assignment_on_awkward_voc_boxes(tmp_path, name):
     index = voc(tmp_path, *boxes, (20, 20, 90, 80), (10, 10, 70, 70, True)).index
     recipe = anchorscope.recipe(name, {"resize.short": 320, "resize.long": 320})
     expected = dense_rows(GroundTruth.of_item(index, 0), recipe)
-    assert audited_rows(run_audit(index, recipe).outcomes) == expected
+    assert audited_rows(run_audit(index, recipe).per_object) == expected
 
 
 def test_steps_of_ones_own_hold_for_every_format():

@@ -20,7 +20,7 @@ def test_the_pages_say_that_there_are_no_labels(shots, show):
     page = show(anchorscope.open(shots)).page
     expect(page.locator("#banners")).to_contain_text("These images have no labels")
     for name, text in ("anchors", "Anchors need labels"), ("predictions", "--model best.onnx"):
-        page.locator(f"a[data-key={name}]").click()
+        page.keyboard.press(f"Shift+{name[0].upper()}")
         expect(page.locator(f"#{name}")).to_contain_text(text)
 
 

@@ -31,8 +31,8 @@ def boxes(scenes):
     return [(s, row) for s in samples for row in s.objects.to_pylist() if row["id"] == OBJECT]
 
 
-def place_of(boxes, outcome):
-    return next(k for k, (_, row) in enumerate(boxes) if row["outcome"] == outcome)
+def place_of(boxes, result):
+    return next(k for k, (_, row) in enumerate(boxes) if row["result"] == result)
 
 
 def test_the_keys_step_through_the_samples_that_were_counted(lab, scenes, boxes):
@@ -49,7 +49,7 @@ def test_the_keys_step_through_the_samples_that_were_counted(lab, scenes, boxes)
         sample, row = boxes[place]
         assert tab.view["training_sample"].split("-")[:2] == sample.name.split("-")
         expect(tab.page.locator(".sample-position")).to_have_text(f"{place + 1} of {len(boxes)}")
-        expect(tab.page.locator(".why .verdict")).to_have_text(NAMES[row["outcome"]])
+        expect(tab.page.locator(".why .verdict")).to_have_text(NAMES[row["result"]])
         expect(tab.page.locator(".object")).to_have_count(len(sample.objects))
         tab.press(".")
     for _ in range(3):
@@ -86,7 +86,7 @@ def test_a_mark_is_a_link_and_a_zoom_follows_the_object(lab, boxes):
     assert "zoom" not in tab.settle().view
     expect(tab.page.locator(".explanation")).to_contain_text("It is cropped out")
 
-    last = max(k for k, (_, row) in enumerate(boxes) if row["outcome"] == "matched")
+    last = max(k for k, (_, row) in enumerate(boxes) if row["result"] == "matched")
     assert f"training_sample={boxes[last][0].name}" in marks.nth(last).get_attribute("href")
     marks.nth(last).click()
     view, (x, y, w, h) = tab.settle().view, boxes[last][1]["bbox"]
@@ -99,7 +99,7 @@ def test_a_mark_is_a_link_and_a_zoom_follows_the_object(lab, boxes):
 def test_an_object_of_another_image_is_chosen_in_the_same_sample(lab, boxes):
     sample = boxes[place_of(boxes, "matched")][0]
     rows = sample.objects.to_pylist()
-    other = next(row for row in rows if row["item_id"] != ITEM and row["outcome"] == "matched")
+    other = next(row for row in rows if row["item_id"] != ITEM and row["result"] == "matched")
     tab = lab(f"training_sample={sample.name}")
     tab.page.locator(f"[data-object='{other['id']}']").first.click()
     view = tab.settle().view

@@ -78,7 +78,7 @@ def run_sweep(index: Index, recipe: Recipe, sizes: tuple[int, ...], progress: Pr
     verdicts = np.empty((len(sizes), len(index.objects)), np.int8)
     for row, size in enumerate(sizes):
         report = part_of(progress, f"auditing at {size} px", row / len(sizes), 1 / len(sizes))
-        verdicts[row] = run_audit(index, recipes[row], progress=report).outcomes.verdicts
+        verdicts[row] = run_audit(index, recipes[row], progress=report).per_object.verdicts
     return Sweep(verdicts)
 
 

@@ -92,7 +92,7 @@ def _planes(shape_counts: list[int]) -> Records:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcomes:
+class PerObject:
     """A value for each object. Dropped objects have no best IoU, size or positives."""
 
     verdicts: NDArray[np.int8]  # indices in VERDICTS
@@ -107,7 +107,7 @@ class Outcomes:
     use_positives: NDArray[np.int32]
 
     @classmethod
-    def joined(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
+    def joined(cls, parts: Sequence["PerObject"]) -> "PerObject":
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*map(np.concatenate, columns))
 
@@ -282,8 +282,8 @@ class Chunk:
         )
         return cls(targets, trained, batch.drops)
 
-    def audit(self, recipe: Recipe, layout: Layout) -> Outcomes:
-        """Return the outcomes of all the chunk's objects, dropped ones too."""
+    def audit(self, recipe: Recipe, layout: Layout) -> PerObject:
+        """Return the results of all the chunk's objects, dropped ones too."""
         objects, uses = self.targets.assign(recipe, layout)
         used = np.flatnonzero(uses.ravel() != 0)
         owners = used // uses.shape[1]
@@ -296,7 +296,7 @@ class Chunk:
         sides = [side(objects[f"{axis}1"], objects[f"{axis}2"], recipe.iou.pixels) for axis in "xy"]
         if recipe.matching.rotated and self.targets.corners is not None:
             sides = [*rectangles_in(self.targets.boxes_xyxy, self.targets.corners).T[2:4]]
-        return Outcomes(
+        return PerObject(
             verdicts=spread(objects["verdict"], DROPPED, np.int8),
             causes=spread(objects["cause"], _DROP_CAUSES.take(self.drops), np.int8),
             best_ious=spread(objects["best"], np.nan, np.float64),

@@ -60,7 +60,7 @@ def comparison(selection: Selection, progress: Progress = no_progress) -> Compar
     workspace, recipes = selection.workspace, Recipes.of(selection.workspace)
     wanted, names = selection.object_mask, selection.index.category_names
     audits = versus_audit_of(workspace, progress), audit_of(workspace, progress)
-    before, now = (audit.outcomes.verdicts[wanted] for audit in audits)
+    before, now = (audit.per_object.verdicts[wanted] for audit in audits)
     versus, recipe = (Figures.of(audit, wanted, selection.item_mask) for audit in audits)
     was_matched = before == MATCHED
     is_matched = now == MATCHED
@@ -143,7 +143,9 @@ def sweep_view(selection: Selection, progress: Progress = no_progress) -> SweepV
     workspace, recipes = selection.workspace, Recipes.of(selection.workspace)
     wanted, names = selection.object_mask, selection.index.category_names
     sweep = sweep_of(workspace, progress)
-    matched = audit_under(workspace, recipes.recipe, progress).outcomes.verdicts[wanted] == MATCHED
+    matched = (
+        audit_under(workspace, recipes.recipe, progress).per_object.verdicts[wanted] == MATCHED
+    )
     varies = sweep.varies[wanted]
     categories = selection.index.object_categories[wanted]
     counts = [np.bincount(c, minlength=len(names)) for c in (categories[varies], categories)]

@@ -58,8 +58,8 @@ class Figures:
 
     @classmethod
     def of(cls, audit: Audit, objects: RowMask, images: RowMask) -> "Figures":
-        outcomes = audit.outcomes
-        trained = objects & (outcomes.verdicts != DROPPED)
+        per_object = audit.per_object
+        trained = objects & (per_object.verdicts != DROPPED)
 
         def mean(values: NDArray[Any]) -> float | None:
             value = float(values[trained].mean()) if trained.any() else np.nan
@@ -68,9 +68,9 @@ class Figures:
         targets = audit.target_scores
         return cls(
             objects=int(objects.sum()),
-            verdicts=tally(outcomes.verdicts[objects]),
-            mean_positives=mean(outcomes.positives),
-            mean_best_iou=mean(outcomes.best_ious),
+            verdicts=tally(per_object.verdicts[objects]),
+            mean_positives=mean(per_object.positives),
+            mean_best_iou=mean(per_object.best_ious),
             anchors_per_image=round(per_image(audit, images, audit.level_anchors).sum()),
             pixels_per_image=round(per_image(audit, images, audit.input_pixels)),
             mean_target_score=None if targets is None else mean(targets),
@@ -85,7 +85,7 @@ class Figures:
 def weak_targets(audit: Audit) -> RowMask:
     """Return the objects that have positives but hardly train. There must be a model."""
     assert audit.target_scores is not None
-    return np.asarray((audit.outcomes.positives > 0) & (audit.target_scores < WEAK_TARGET))
+    return np.asarray((audit.per_object.positives > 0) & (audit.target_scores < WEAK_TARGET))
 
 
 def per_image(audit: Audit, images: RowMask, values: Rows) -> Any:

@@ -143,7 +143,7 @@ def audit_images(
     uses: NDArray[np.int32],
     scratch: tuple[Records, Records, Records, NDArray[np.int32]],
 ) -> None:
-    """Write each object's outcome into its record, and its positives by plane into `uses`."""
+    """Write each object's result into its record, and its positives by plane into `uses`."""
     (edges, axes, rows_xy), (planes, found, table, slots) = layout, scratch
     for place in range(len(images)):
         image = images[place]

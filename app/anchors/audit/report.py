@@ -128,21 +128,23 @@ def audit_view(
     """Count the selected objects' verdicts. `by` names a field, to count them for each value."""
     recipe, audit = Recipes.of(selection.workspace).recipe, audit_of(selection.workspace, progress)
     index = selection.index
-    outcomes = audit.outcomes
+    per_object = audit.per_object
     wanted = selection.object_mask
-    trained = wanted & (outcomes.verdicts != DROPPED)
-    verdicts, trained_verdicts = outcomes.verdicts[wanted], outcomes.verdicts[trained]
+    trained = wanted & (per_object.verdicts != DROPPED)
+    verdicts, trained_verdicts = per_object.verdicts[wanted], per_object.verdicts[trained]
 
-    by_cause = _present(CAUSES, tallies(verdicts, outcomes.causes[wanted], len(CAUSES)))
+    by_cause = _present(CAUSES, tallies(verdicts, per_object.causes[wanted], len(CAUSES)))
     by_cause = dict(sorted(by_cause.items(), key=lambda entry: -sum(entry[1].values())))
     names = index.category_names
     sizes = size_classes(index.areas[wanted])
     figures = Figures.of(audit, wanted, selection.item_mask)
-    ious = _by_range(trained_verdicts, outcomes.best_ious[trained], _IOU_EDGES)
+    ious = _by_range(trained_verdicts, per_object.best_ious[trained], _IOU_EDGES)
     sides, headline, queries = {}, None, recipe.matching.query_count
     model, targets = model_under(selection.workspace, recipe), audit.target_scores
     if recipe.matching.candidates_only:
-        bands = _bins(np.minimum(outcomes.widths, outcomes.heights)[trained].round(2), SIDE_EDGES)
+        bands = _bins(
+            np.minimum(per_object.widths, per_object.heights)[trained].round(2), SIDE_EDGES
+        )
         counts = tallies(trained_verdicts, bands, len(SIDE_RANGES))
         sides, headline = _present(SIDE_RANGES, counts), _headline(figures, counts.sum(axis=1))
         if queries and trained.any():
@@ -161,7 +163,7 @@ def audit_view(
         target_scores={}
         if targets is None
         else _by_range(trained_verdicts, targets[trained], _TARGET_EDGES),
-        positives=_by_positives(trained_verdicts, outcomes.positives[trained]),
+        positives=_by_positives(trained_verdicts, per_object.positives[trained]),
         levels=[] if queries else _level_uses(selection, recipe, audit),
         queries=queries,
         boxes=_box_sizes(recipe, audit, trained),
@@ -196,7 +198,7 @@ def _headline(figures: Figures, by_side: Rows) -> str:
 
 def _query_headline(selection: Selection, figures: Figures, audit: Audit, queries: int) -> str:
     """Lead with the only way to get no query: being in an image with too many objects."""
-    verdicts, items = audit.outcomes.verdicts, selection.index.object_items
+    verdicts, items = audit.per_object.verdicts, selection.index.object_items
     kept = verdicts != DROPPED
     most = int(np.bincount(items[kept])[items[kept & selection.object_mask]].max())
     lost = items[kept & selection.object_mask & (verdicts != MATCHED)]
@@ -242,12 +244,12 @@ def _by_field(
     for label in labels:
         mask = field.test(context, field.parse([label]))
         objects = mask[selection.index.object_items] if field.level == "image" else mask
-        groups[label] = tally(audit.outcomes.verdicts[objects & selection.object_mask])
+        groups[label] = tally(audit.per_object.verdicts[objects & selection.object_mask])
     return Breakdown(name, field.level, groups, labels, unlisted)
 
 
 def _notes(selection: Selection, recipe: Recipe, audit: Audit) -> Iterator[str]:
-    verdicts = audit.outcomes.verdicts
+    verdicts = audit.per_object.verdicts
     trained = verdicts[verdicts != DROPPED]
     yield from filter(None, [unused_note(selection.workspace, recipe), *audit.notes])
     if audit.target_scores is None:
@@ -306,16 +308,16 @@ def _by_positives(verdicts: Rows, positives: Rows) -> dict[str, Tally]:
 
 
 def _level_uses(selection: Selection, recipe: Recipe, audit: Audit) -> list[LevelUse]:
-    outcomes, levels = audit.outcomes, audit.plane_levels
-    entries = np.repeat(selection.object_mask, outcomes.use_counts)
-    planes = outcomes.use_planes[entries]
+    per_object, levels = audit.per_object, audit.plane_levels
+    entries = np.repeat(selection.object_mask, per_object.use_counts)
+    planes = per_object.use_planes[entries]
     objects = np.bincount(planes, minlength=len(levels)).tolist()
-    positives = np.bincount(planes, outcomes.use_positives[entries], len(levels)).astype(np.int64)
+    positives = np.bincount(planes, per_object.use_positives[entries], len(levels)).astype(np.int64)
     shapes = list(map(ShapeUse, audit.planes_wh.round(2).tolist(), objects, positives.tolist()))
 
     # An object's entries are in the order of the planes, so each of its levels starts once.
     used_levels = levels[planes]
-    counts = outcomes.use_counts[selection.object_mask]
+    counts = per_object.use_counts[selection.object_mask]
     starts = np.diff(used_levels, prepend=-1) != 0
     starts[(counts.cumsum() - counts)[counts > 0]] = True
     served = np.bincount(used_levels[starts], minlength=levels[-1] + 1)
@@ -337,10 +339,12 @@ def _box_sizes(recipe: Recipe, audit: Audit, trained: RowMask) -> BoxSizes:
     edges = [round(2 ** (step / 2), 1) for step in range(2, 1 + math.ceil(2 * math.log2(largest)))]
     edges = [round(edge) if edge > 10 else edge for edge in edges]
     ranges = [f"..<{edges[1]:g}", *_ranges(edges[1:])]
-    outcomes = audit.outcomes
-    columns, rows = (_bins(s[trained], edges[1:-1]) for s in (outcomes.widths, outcomes.heights))
+    per_object = audit.per_object
+    columns, rows = (
+        _bins(s[trained], edges[1:-1]) for s in (per_object.widths, per_object.heights)
+    )
     places = columns.astype(np.int16) * len(ranges) + rows
-    counts = tallies(outcomes.verdicts[trained], places, len(ranges) ** 2)
+    counts = tallies(per_object.verdicts[trained], places, len(ranges) ** 2)
     counts = counts.reshape(len(ranges), len(ranges), len(VERDICTS))
     cells = [
         BoxCell(x, y, named(counts[x, y])) for x, y in np.argwhere(counts.any(axis=2)).tolist()

@@ -13,7 +13,7 @@ from ...storage.cores import all_cores
 from ..ground_truth import GroundTruthBatch, require_boxes
 from ..input_transform import TransformBatch
 from ..recipe import Recipe
-from .chunks import Chunk, Layout, Outcomes, Targets
+from .chunks import Chunk, Layout, PerObject, Targets
 from .compiling import is_compiled, prepare_for
 
 _CHUNK_OBJECTS = 8192  # objects at a time: few enough to stay in the processor's cache
@@ -23,12 +23,12 @@ _MOST_EFFORT = 1 << 19  # objects times shapes and candidates, so that work can 
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    """A dataset's outcomes under one recipe, with the anchors that gave them.
+    """A dataset's results under one recipe, with the anchors that gave them.
 
     A *plane* is one shape of one level. They are numbered level by level.
     """
 
-    outcomes: Outcomes
+    per_object: PerObject
     plane_levels: Rows
     plane_shapes: Rows  # counted within the level
     planes_wh: NDArray[np.float64]  # on the commonest input, as the IoU measures them
@@ -42,7 +42,7 @@ class Audit:
 
     @property
     def nbytes(self) -> int:
-        columns = self.outcomes, self.transform_rows, self.target_scores, self.checksums
+        columns = self.per_object, self.transform_rows, self.target_scores, self.checksums
         return sum(own.nbytes for own in columns if own is not None)
 
 
@@ -60,7 +60,7 @@ def run_audit(
     transforms, rows = TransformBatch.distinct(recipe.resize, index.sizes_wh[items])
     layout = Layout.of(recipe, transforms.padded_wh)
 
-    def audit(part: slice) -> Outcomes:
+    def audit(part: slice) -> PerObject:
         chunk = Chunk.load(
             GroundTruthBatch.of_items(index, items[part]), transforms, rows[part], recipe
         )
@@ -69,12 +69,12 @@ def run_audit(
     effort = len(layout.planes) + recipe.matching.candidates_per_level * len(recipe.levels.strides)
     size = min(_CHUNK_OBJECTS, _MOST_EFFORT // effort) if is_compiled() else _DENSE_CHUNK_OBJECTS
     chunks = chunks_of(counts, size)
-    parts: list[Outcomes] = []
+    parts: list[PerObject] = []
     with all_cores() as pool:
         for part in pool.map(audit, chunks):
             parts.append(part)
             progress("auditing", len(parts) / len(chunks))
-    return _audit_of(Outcomes.joined(parts), recipe, layout, transforms.padded_wh, rows)
+    return _audit_of(PerObject.joined(parts), recipe, layout, transforms.padded_wh, rows)
 
 
 def audit_targets(targets: Targets, recipe: Recipe) -> Audit:
@@ -87,7 +87,7 @@ def audit_targets(targets: Targets, recipe: Recipe) -> Audit:
 
 
 def _audit_of(
-    outcomes: Outcomes, recipe: Recipe, layout: Layout, inputs_wh: Rows, rows: Rows
+    per_object: PerObject, recipe: Recipe, layout: Layout, inputs_wh: Rows, rows: Rows
 ) -> Audit:
     firsts = np.flatnonzero(layout.planes["shape"] == 0)
     cells = layout.axes["cells"][:, firsts][layout.rows_xy].prod(axis=1)
@@ -96,7 +96,7 @@ def _audit_of(
         anchors[:] = 0
         anchors[:, 0] = queries
     return Audit(
-        outcomes=outcomes,
+        per_object=per_object,
         plane_levels=layout.planes["level"],
         plane_shapes=layout.planes["shape"],
         planes_wh=layout.axes["side"][layout.rows_xy[np.bincount(rows).argmax()]].T,

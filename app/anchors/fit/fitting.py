@@ -141,7 +141,7 @@ def _usable_images(selection: Selection, recipe: Recipe, progress: Progress) -> 
     """Return the images with a selected object that is not dropped."""
     index = selection.index
     audit = audit_under(selection.workspace, recipe, lambda step, _: progress(step, 0))
-    trained = audit.outcomes.verdicts != DROPPED
+    trained = audit.per_object.verdicts != DROPPED
     images = np.unique(index.object_items[selection.object_mask & trained])
     if len(images) < FEWEST_IMAGES:
         raise DatasetError(

@@ -62,7 +62,7 @@ class Overall:
     @classmethod
     def audited(cls, selection: Selection, old: Recipe, new: Recipe, progress: Progress) -> Self:
         audits = (audit_under(selection.workspace, each, progress) for each in (old, new))
-        before, after = (audit.outcomes.verdicts[selection.object_mask] for audit in audits)
+        before, after = (audit.per_object.verdicts[selection.object_mask] for audit in audits)
         was, now = before == MATCHED, after == MATCHED
         anchorless = (np.isin(verdicts, (OUTBID, UNREACHABLE)) for verdicts in (before, after))
         return cls(*(int(mask.sum()) for mask in (now & ~was, was & ~now, *anchorless)))
@@ -212,7 +212,7 @@ class HeldOut:
             sample = self._sample(recipe)
             audit, wanted = audit_targets(sample.targets, recipe), sample.wanted
         figures = Figures.of(audit, wanted, np.ones(len(audit.transform_rows), np.bool_))
-        return Candidate(title, recipe, figures), audit.outcomes.verdicts == MATCHED
+        return Candidate(title, recipe, figures), audit.per_object.verdicts == MATCHED
 
     def gain(self, before: RowMask, after: RowMask) -> tuple[float, float]:
         """Return the change in the matched share, and two of its standard errors."""

@@ -114,7 +114,7 @@ OBJECT = _struct(
     cause="i1",
     misfit="?",  # its assigner found that a box of this shape would be `matched` nowhere
 )
-"""A kept object: its box going in, and its outcome coming out."""
+"""A kept object: its box going in, and its result coming out."""
 
 
 class Work(NamedTuple):

@@ -21,7 +21,7 @@ from ..result import assign_item
 from ..verdicts import CANDIDATES_MEANING, MATCHED, VERDICT_MEANINGS, Verdict
 from ..why.losses import side_limit, side_text
 from .results import LOSS_MEANINGS
-from .runs import Batches, Run
+from .runs import Batches, SimulatedRun
 from .sample import LOSS_OF_FATE, Sample, SampleName, copy_numbers, only, whole_boxes
 from .training_set import LOST
 
@@ -39,14 +39,14 @@ class Appearance:
 
     sample: str  # the value of `training_sample`
     epoch: int  # from 1
-    outcome: str  # `matched`, `dropped` or one of the losses
+    result: str  # `matched`, `dropped` or one of the losses
     positives: int
     short_side: float | None  # in input pixels; before any cut, if it is lost
 
 
 @dataclass(frozen=True)
-class OutcomeCount:
-    outcome: str
+class ResultCount:
+    result: str
     count: int
     meaning: str
 
@@ -60,11 +60,13 @@ class History:
     headline: str
     text: str
     notes: list[str]
-    outcomes: list[OutcomeCount]  # those that it has, from best to worst
+    results: list[ResultCount]  # those that it has, from best to worst
     appearances: list[Appearance]  # one for each time that it is offered, in the order of training
 
 
-def _chunks_with(run: Run, row: int, progress: Progress) -> Iterator[tuple[int, Rows, Batches]]:
+def _chunks_with(
+    run: SimulatedRun, row: int, progress: Progress
+) -> Iterator[tuple[int, Rows, Batches]]:
     """Yield an epoch, the places of some of its samples that hold an object, and those samples.
 
     The epoch and the places count from 1.
@@ -85,14 +87,16 @@ def _chunks_with(run: Run, row: int, progress: Progress) -> Iterator[tuple[int, 
                 yield epoch + 1, start + np.flatnonzero(chosen) + 1, only(batches, chosen)
 
 
-def samples_with(index: Index, run: Run, row: int) -> Iterator[Sample]:
+def samples_with(index: Index, run: SimulatedRun, row: int) -> Iterator[Sample]:
     """Yield each sample that an object is put into, in the order of training."""
     for epoch, places, batches in _chunks_with(run, row, no_progress):
         for number, place in enumerate(places.tolist()):
             yield Sample.of(index, run, SampleName(epoch, place), batches, number)
 
 
-def _appearances(index: Index, run: Run, row: int, progress: Progress) -> Iterator[Appearance]:
+def _appearances(
+    index: Index, run: SimulatedRun, row: int, progress: Progress
+) -> Iterator[Appearance]:
     for epoch, places, batches in _chunks_with(run, row, progress):
         targets, seen = batches.targets()
         layout = Layout.of(run.recipe, targets.inputs_wh)
@@ -104,20 +108,22 @@ def _appearances(index: Index, run: Run, row: int, progress: Progress) -> Iterat
         xyxy = np.where(boxes.kept, boxes.xyxy, whole_boxes(index, boxes, batches.samples.layers))
         sides = np.minimum(*(xyxy[2:] - xyxy[:2])).round(2)
         for k, copy in enumerate(copy_numbers(boxes.samples)):
-            outcome, positives = LOSS_OF_FATE.get(int(boxes.fates[k])), 0
-            if outcome is None:
-                result = next(assigned)
-                outcome = "matched" if result["verdict"] == MATCHED else "no-anchor"
-                positives = int(result["positives"])
+            result, positives = LOSS_OF_FATE.get(int(boxes.fates[k])), 0
+            if result is None:
+                own = next(assigned)
+                result = "matched" if own["verdict"] == MATCHED else "no-anchor"
+                positives = int(own["positives"])
             name = SampleName(epoch, int(places[boxes.samples[k]]), copy)
-            yield Appearance(str(name), epoch, outcome, positives, finite(sides[k]))
+            yield Appearance(str(name), epoch, result, positives, finite(sides[k]))
 
 
-def history_of(index: Index, run: Run, row: int, progress: Progress = no_progress) -> History:
+def history_of(
+    index: Index, run: SimulatedRun, row: int, progress: Progress = no_progress
+) -> History:
     """Follow one object of the index through a run."""
     prepare_for(run.recipe, run.epochs * int(index.object_counts.max()), progress)
     appearances = list(_appearances(index, run, row, progress))
-    counts, recipe = Counter(each.outcome for each in appearances), run.recipe
+    counts, recipe = Counter(each.result for each in appearances), run.recipe
     matched, seen = counts["matched"], counts["matched"] + counts["no-anchor"]
     meanings = _MEANINGS | (
         {"matched": CANDIDATES_MEANING} if recipe.matching.candidates_only else {}
@@ -129,7 +135,7 @@ def history_of(index: Index, run: Run, row: int, progress: Progress = no_progres
         headline=_headline(len(appearances), seen, matched, recipe.matching.candidates_only),
         text=_text(index, run, row, appearances),
         notes=[f"These transforms are not modelled: {left_out}."] if left_out else [],
-        outcomes=[OutcomeCount(k, counts[k], text) for k, text in meanings.items() if counts[k]],
+        results=[ResultCount(k, counts[k], text) for k, text in meanings.items() if counts[k]],
         appearances=appearances,
     )
 
@@ -144,12 +150,12 @@ def _headline(offered: int, seen: int, matched: int, candidates_only: bool) -> s
     return f"Seen {counted(seen, 'time')} of {offered:,}, {often} {result}"
 
 
-def _text(index: Index, run: Run, row: int, appearances: list[Appearance]) -> str:
+def _text(index: Index, run: SimulatedRun, row: int, appearances: list[Appearance]) -> str:
     """Say what size the object has in training, and what mostly keeps it from being a target."""
     recipe = run.recipe
 
-    def having(*outcomes: str) -> list[Appearance]:
-        return [each for each in appearances if each.outcome in outcomes]
+    def having(*results: str) -> list[Appearance]:
+        return [each for each in appearances if each.result in results]
 
     if np.isnan(run.training_set.input_sides[row]):
         plain = assign_item(index, int(index.object_items[row]), recipe)

@@ -18,7 +18,7 @@ from ..audit.analysis import for_simulation
 from ..augmentation import samples as fates
 from ..augmentation.base import MAX_EPOCHS
 from ..recipe import Recipe
-from .runs import Run, Simulation, run_simulation
+from .runs import SimulatedRun, Simulation, run_simulation
 from .training_set import LOST, TrainingSet, load_training_set
 
 DEFAULT_EPOCHS = 10
@@ -98,7 +98,7 @@ def run_of(
     schedule: Schedule,
     items: Rows | None = None,
     progress: Progress = no_progress,
-) -> Run:
+) -> SimulatedRun:
     """Return the training run on the whole dataset, or on some images as if they were all."""
     if recipe.matching.rotated:
         raise QueryError(
@@ -109,7 +109,7 @@ def run_of(
         training_set = training_set_of(workspace, recipe, progress)
     else:
         training_set = load_training_set(workspace.index, recipe, items, progress)
-    return Run(training_set, recipe, schedule.epochs, schedule.seed)
+    return SimulatedRun(training_set, recipe, schedule.epochs, schedule.seed)
 
 
 def simulation_of(

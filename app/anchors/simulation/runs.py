@@ -60,7 +60,7 @@ class Batches:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class SimulatedRun:
     """The first `epochs` epochs of a training run."""
 
     training_set: TrainingSet
@@ -127,7 +127,7 @@ class Simulation:
 
 def run_simulation(
     index: Index,
-    run: Run,
+    run: SimulatedRun,
     progress: Progress,
     positives_in: Callable[[Batches], Iterator[Rows]] | None = None,
 ) -> Simulation:
@@ -164,26 +164,31 @@ def run_simulation(
                 step = f"simulating: epoch {epoch + 1} of {run.epochs}"
                 progress(step, done / total)
                 if positives_in:
-                    batches, _, outcomes = result
+                    batches, _, assigned = result
                     report = part_of(progress, step, done / total, 1 / total)
                     samples = tracked(batches.images, report, step)
                     counts = [own for _, own in zip(samples, positives_in(batches), strict=True)]
-                    outcomes["positives"] = np.concatenate(counts)
-                    outcomes["verdict"] = np.where(outcomes["positives"], MATCHED, UNREACHABLE)
+                    assigned["positives"] = np.concatenate(counts)
+                    assigned["verdict"] = np.where(assigned["positives"], MATCHED, UNREACHABLE)
                 _add(totals, run, epoch, *result)
                 done += 1
     return totals
 
 
 def _add(
-    totals: Simulation, run: Run, epoch: int, batches: Batches, seen: Rows, outcomes: Values
+    totals: Simulation,
+    run: SimulatedRun,
+    epoch: int,
+    batches: Batches,
+    seen: Rows,
+    assigned: Values,
 ) -> None:
     boxes, one = batches.samples.boxes, np.int32(1)
-    matched = seen[outcomes["verdict"] == MATCHED]
+    matched = seen[assigned["verdict"] == MATCHED]
     cells = boxes.fates * np.int64(len(totals.matched)) + boxes.objects
     np.add.at(totals.fates.ravel(), cells, one)
     np.add.at(totals.matched, matched, one)
-    np.add.at(totals.positives, seen, outcomes["positives"].astype(np.float64))
+    np.add.at(totals.positives, seen, assigned["positives"].astype(np.float64))
     if epoch < run.epochs // 2 * 2:
         for swing, objects in zip(totals.swings, (seen, matched), strict=True):
             np.add.at(swing, objects, -one if epoch % 2 else one)

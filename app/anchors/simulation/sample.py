@@ -26,7 +26,7 @@ from ..recipe import Recipe
 from ..result import AssignmentResult, Explanation, assign_item
 from ..why.losses import describe_loss, describe_size
 from .results import Schedule, run_of
-from .runs import Batches, Run
+from .runs import Batches, SimulatedRun
 
 # What a box's fate is called. A target is then `matched`, or else has `no-anchor`.
 LOSS_OF_FATE = {
@@ -100,7 +100,9 @@ class Sample:
     model_note: str | None = None  # or why there are none
 
     @classmethod
-    def of(cls, index: Index, run: Run, name: SampleName, batches: Batches, row: int) -> "Sample":
+    def of(
+        cls, index: Index, run: SimulatedRun, name: SampleName, batches: Batches, row: int
+    ) -> "Sample":
         """Take the sample in one row of a chunk."""
         own = only(batches, np.arange(len(batches.images)) == row)
         boxes, layers, polygons = own.samples.boxes, own.samples.layers, run.training_set.polygons

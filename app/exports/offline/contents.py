@@ -13,8 +13,8 @@ from ...anchors.heatmap import Scope
 from ...anchors.image_view import AssignmentView, HeatmapView, assignment_view
 from ...anchors.result import AssignmentResult, Explanation
 from ...anchors.verdicts import CAUSES, VERDICTS
-from ...browse.item import ItemView, annotations_view
 from ...browse.assets import data_url
+from ...browse.item import ItemView, annotations_view
 from ...checks.view import FindingView
 from ...core.packing import Packed, finite, pack
 from ...core.selection import Selection
@@ -152,18 +152,18 @@ def lab_of(result: AssignmentResult) -> Lab:
 
 
 def _facts(workspace: Workspace, audit: Audit, row: int) -> ObjectFacts:
-    outcomes = audit.outcomes
-    end = outcomes.use_ends[row]
-    cause = outcomes.causes[row]
-    planes = outcomes.use_planes[end - outcomes.use_counts[row] : end]
+    per_object = audit.per_object
+    end = per_object.use_ends[row]
+    cause = per_object.causes[row]
+    planes = per_object.use_planes[end - per_object.use_counts[row] : end]
     levels, shapes = audit.plane_levels[planes], audit.plane_shapes[planes]
     return ObjectFacts(
         window=crop_window(workspace.index, row),
-        verdict=VERDICTS[outcomes.verdicts[row]],
+        verdict=VERDICTS[per_object.verdicts[row]],
         cause=None if cause < 0 else CAUSES[cause],
-        best_iou=finite(outcomes.best_ious[row]),
-        positives=int(outcomes.positives[row]),
-        input_width=finite(outcomes.widths[row]),
-        input_height=finite(outcomes.heights[row]),
+        best_iou=finite(per_object.best_ious[row]),
+        positives=int(per_object.positives[row]),
+        input_width=finite(per_object.widths[row]),
+        input_height=finite(per_object.heights[row]),
         uses=[f"{level}:{shape}" for level, shape in zip(levels, shapes, strict=True)],
     )

@@ -33,7 +33,7 @@ def write_demo(folder: Path, progress: Progress = no_progress) -> list[Path]:
     for name in DEMO_NAMES:
         (folder / name).mkdir()
     # The drone's pictures take about as long as all the rest, so another process draws them.
-    drone = [sys.executable, "-P", "-c", _DRAW_DRONE, folder / "demo-drone"]
+    drone = [sys.executable, "-P", "-c", _DRAW_DRONE, str(folder / "demo-drone")]
     with Popen(drone, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL) as meanwhile:
         for done, (name, write) in enumerate(_WRITERS.items()):
             progress(f"drawing {name}", done / len(_WRITERS))

@@ -25,22 +25,22 @@ import { FITTED, PER_IMAGE } from "anchorscope/viewer/url-keys.js";
 /** @import { Viewing } from "anchorscope/viewer/viewing.js" */
 
 const MARKS_A_PAGE = 1200; // of a longer list, only those around the open sample are shown
-/** The outcomes that a larger input, tiles or other anchors may prevent. */
+/** The results that a larger input, tiles or other anchors may prevent. */
 const CURABLE = ["no-anchor", "shrunk", "too-thin"];
 const TRAINING_SPLIT = /train/i;
 const CLEARED = { other: null, anchor: null, prediction: null, trial: null };
 
 /** @param {Appearance} appearance */
-const isInView = ({ outcome }) => !["cropped-out", "tiled-out"].includes(outcome);
+const isInView = ({ result }) => !["cropped-out", "tiled-out"].includes(result);
 
-/** @param {string} outcome */
-const mark = (outcome) => h("span", { class: `sample-mark ${outcome}` });
+/** @param {string} result */
+const mark = (result) => h("span", { class: `sample-mark ${result}` });
 
 /** @param {Appearance} appearance */
 function markTitle(appearance) {
-  const { epoch, outcome, short_side: side } = appearance;
+  const { epoch, result, short_side: side } = appearance;
   const size = side !== null && isInView(appearance) ? `, short side ${decimal(side)} px` : "";
-  return `Epoch ${count(epoch)}: ${resultName(outcome, namesCandidates(false))}${size}`;
+  return `Epoch ${count(epoch)}: ${resultName(result, namesCandidates(false))}${size}`;
 }
 
 /** Go from the plain image to a sample, or back. The camera's place means nothing in the other. */
@@ -153,18 +153,18 @@ class TrainingPanel {
 
   /** @param {History} history */
   #show(history) {
-    const { headline, text, notes, outcomes, epochs, seed } = history;
-    const keys = outcomes.map(({ outcome, count: times, meaning }) =>
+    const { headline, text, notes, results, epochs, seed } = history;
+    const keys = results.map(({ result, count: times, meaning }) =>
       button(
-        [mark(outcome), `${count(times)} ${resultAdjective(outcome, namesCandidates(false))}`],
-        () => this.step(1, (each) => each.outcome === outcome),
+        [mark(result), `${count(times)} ${resultAdjective(result, namesCandidates(false))}`],
+        () => this.step(1, (each) => each.result === result),
         {
           class: "sample-key",
           "data-mark": `${meaning}.`,
         },
       ),
     );
-    const struggles = history.appearances.some((own) => CURABLE.includes(own.outcome));
+    const struggles = history.appearances.some((own) => CURABLE.includes(own.result));
     const options = () => ({ ...changesFor("anchors"), report: "training" });
     fill(this.#title, `In ${counted(epochs, "epoch")} of training${seed ? `, seed ${seed}` : ""}`);
     fill(
@@ -215,7 +215,7 @@ class TrainingPanel {
   #drawMarks(appearances) {
     /** @param {Appearance} appearance */
     const link = (appearance) => {
-      const { sample, outcome } = appearance;
+      const { sample, result } = appearance;
       const changes = { ...FITTED, ...CLEARED, object: this.#asked.get("object") };
       const address = () => state.link({ ...changes, training_sample: sample });
       const attributes = {
@@ -229,7 +229,7 @@ class TrainingPanel {
           this.#open(sample);
         },
       };
-      const element = h("a", attributes, mark(outcome));
+      const element = h("a", attributes, mark(result));
       return element;
     };
     const epochs = [...Map.groupBy(appearances, ({ epoch }) => epoch).values()];

@@ -25,9 +25,9 @@ export function weakBadge() {
 
 /**
  * An object's verdict in one image, or else that it hardly trains, which says more.
- * @param {{verdict: string, positives: number, target_score?: number | null}} outcome
+ * @param {{verdict: string, positives: number, target_score?: number | null}} result
  */
-export function outcomeBadge({ verdict, positives, target_score: target }) {
+export function resultBadge({ verdict, positives, target_score: target }) {
   return positives && (target ?? 1) < setup.weak_target ? weakBadge() : verdictBadge(verdict);
 }
 

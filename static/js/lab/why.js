@@ -8,7 +8,7 @@ import { Latest } from "anchorscope/core/timing.js";
 import { term } from "anchorscope/core/tooltips.js";
 import { anchorTable } from "anchorscope/lab/anchor-table.js";
 import { rankingTable } from "anchorscope/lab/ranking.js";
-import { CAUSE_MEANINGS, causeName, lossBadge, outcomeBadge } from "anchorscope/lab/verdict.js";
+import { CAUSE_MEANINGS, causeName, lossBadge, resultBadge } from "anchorscope/lab/verdict.js";
 import { awaitsRecipe, modelRecipeMenu } from "anchorscope/predictions/recipe.js";
 import { changeRecipe } from "anchorscope/recipe/fields.js";
 import { namesCandidates, resultMeaning } from "anchorscope/recipe/results.js";
@@ -80,7 +80,7 @@ export function whyPanel(viewing) {
       element,
       section(
         viewing.chosen ? title : "Why, for the trial box",
-        h("span", { class: "row" }, loss ? lossBadge(loss) : outcomeBadge(why), cause, target),
+        h("span", { class: "row" }, loss ? lossBadge(loss) : resultBadge(why), cause, target),
         !viewing.sample &&
           !why.ranking &&
           hint(`${resultMeaning(why.verdict, anchors.candidatesOnly)}.`),

@@ -8,7 +8,7 @@ import { shortcut } from "anchorscope/core/keys.js";
 import { LongList } from "anchorscope/core/long-list.js";
 import { RECIPE_KEYS } from "anchorscope/core/state.js";
 import { rectOf, sidesOf } from "anchorscope/draw/rect.js";
-import { lossBadge, outcomeBadge } from "anchorscope/lab/verdict.js";
+import { lossBadge, resultBadge } from "anchorscope/lab/verdict.js";
 import { awaitsRecipe } from "anchorscope/predictions/recipe.js";
 
 /** @import { ItemView, Shape } from "anchorscope/api.js" */
@@ -71,7 +71,7 @@ export function objectList(viewing, stage) {
     const number = viewing.item?.shapes.indexOf(shape) ?? -1;
     const result = !awaitsRecipe() && viewing.anchors?.objects[number];
     const loss = viewing.boxOf(shape)?.loss;
-    return loss ? lossBadge(loss) : result && outcomeBadge(result);
+    return loss ? lossBadge(loss) : result && resultBadge(result);
   }
 
   /** @type {(element: HTMLElement, shape: Shape, chosen: Shape | null) => void} */

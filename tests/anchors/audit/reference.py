@@ -29,10 +29,10 @@ def dense_rows(gt, recipe):
     return rows
 
 
-def audited_rows(outcomes):
-    ends = np.cumsum(outcomes.use_counts).tolist()
-    uses = list(zip(outcomes.use_planes.tolist(), outcomes.use_positives.tolist(), strict=True))
-    columns = outcomes.verdicts, outcomes.causes, outcomes.best_ious, outcomes.positives
+def audited_rows(per_object):
+    ends = np.cumsum(per_object.use_counts).tolist()
+    uses = list(zip(per_object.use_planes.tolist(), per_object.use_positives.tolist(), strict=True))
+    columns = per_object.verdicts, per_object.causes, per_object.best_ious, per_object.positives
     return [
         (
             VERDICTS[verdict],

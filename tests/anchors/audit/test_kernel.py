@@ -84,7 +84,7 @@ def test_real_coco_boxes(shared, name):
 
 def check_images(index, name, part):
     recipe = anchorscope.recipe(name)
-    rows = audited_rows(run_audit(index, recipe).outcomes)
+    rows = audited_rows(run_audit(index, recipe).per_object)
     for item in range(len(index.items))[part]:
         own = [rows[row] for row in index.objects_of(item)]
         assert own == dense_rows(GroundTruth.of_item(index, item), recipe), index.item_id(item)

@@ -71,9 +71,9 @@ def test_the_samples_are_those_that_were_counted(crowded, monkeypatch, name, cha
     for row, item in list(zip(counted, crowded.objects["item_id"].to_pylist(), strict=True))[::41]:
         asked = view | {"item": item, "object": row["id"]}
         listed = client.get("training-samples", params=asked).json()["appearances"]
-        outcomes = Counter(each["outcome"].replace("-", "_") for each in listed)
+        results = Counter(each["result"].replace("-", "_") for each in listed)
         assert len(listed) == row["offered"]
-        assert [outcomes[key] for key in COUNTS] == [row[key] for key in COUNTS]
+        assert [results[key] for key in COUNTS] == [row[key] for key in COUNTS]
         positives = sum(each["positives"] for each in listed)
         assert positives == pytest.approx((row["positives"] or 0) * row["seen"])
 
@@ -82,18 +82,20 @@ def test_the_samples_are_those_that_were_counted(crowded, monkeypatch, name, cha
         dense = [(s.name, own) for s in samples for own in own_rows(s, row["id"])]
         for each, (sample, own) in zip(listed, dense, strict=True):
             assert each["sample"].split("-")[:2] == sample.split("-")
-            assert (each["outcome"], each["positives"]) == (own["outcome"], own["positives"])
+            assert (each["result"], each["positives"]) == (own["result"], own["positives"])
         for each in listed[-3:]:
             named = asked | {"training_sample": each["sample"]}
             why = client.get("explanation", params=named).json()
-            assert (why["verdict"] == "matched") == (each["outcome"] == "matched")
+            assert (why["verdict"] == "matched") == (each["result"] == "matched")
             assert (why["positives"], why["fixes"]) == (each["positives"], [])
 
 
 def test_only_the_objects_own_chunks_are_simulated(crowded, monkeypatch):
     monkeypatch.setattr(runs, "_CHUNK_OBJECTS", 20)
-    made, batches = [], runs.Run.batches
-    monkeypatch.setattr(runs.Run, "batches", lambda *own: made.append(own[1]) or batches(*own))
+    made, batches = [], runs.SimulatedRun.batches
+    monkeypatch.setattr(
+        runs.SimulatedRun, "batches", lambda *own: made.append(own[1]) or batches(*own)
+    )
     samples = anchorscope.training_samples(crowded, 1, recipe(YOLO, batch=4), epochs=5)
     next(samples)
     assert made == [0]
@@ -140,7 +142,7 @@ def test_a_box_that_is_cropped_out_is_placed_outside(tmp_path):
     zoomed = recipe(YOLO, **STILL | {"scale": [2, 2]})
     [sample] = anchorscope.training_samples(data, 1, zoomed, epochs=1)
     [row] = sample.objects.to_pylist()
-    assert (row["outcome"], row["bbox"]) == ("cropped-out", [-300, 280, 80, 80])
+    assert (row["result"], row["bbox"]) == ("cropped-out", [-300, 280, 80, 80])
     assert sample.assignment.explain(1).text.endswith("it lies 220 px left of the sample.")
 
 
@@ -227,7 +229,7 @@ def test_the_pixels_lie_in_their_boxes(painted, case):
             (x, y, w, h), channel = row["bbox"], int(row["category"])
             outside = np.maximum(abs(xs - x - w / 2) - w / 2, abs(ys - y - h / 2) - h / 2)
             allowed[..., channel] |= outside < 1.25
-            if row["outcome"] in ("matched", "no-anchor") and min(w, h) > 6:
+            if row["result"] in ("matched", "no-anchor") and min(w, h) > 6:
                 cores.append((channel, outside < -1.25))
         assert not (coloured & ~allowed).any()
 
