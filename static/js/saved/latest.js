@@ -4,7 +4,7 @@ import { FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { dataset, source } from "anchorscope/core/context.js";
 import { button, errorProblem, iconButton } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { count as countText } from "anchorscope/core/format.js";
+import { count } from "anchorscope/core/format.js";
 import { cleared } from "anchorscope/core/state.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 import { imageLink } from "anchorscope/findings/kinds.js";
@@ -49,20 +49,20 @@ export function latestFlags() {
     threads.element,
     footer,
   );
-  let count = PAGE;
+  let listed = PAGE;
   const more = () => {
-    count = Math.min(count + PAGE, MOST);
+    listed = Math.min(listed + PAGE, MOST);
     draw();
   };
   const draw = oneAtATime(async () => {
-    const params = new URLSearchParams({ label: menu.value, count: String(count) });
+    const params = new URLSearchParams({ label: menu.value, count: String(listed) });
     element.ariaBusy = "true";
     try {
       /** @type {FlagTiles} */
       const { total, flags } = await source.call("GET", "flags/latest", { params });
       threads.show(flags.map(thread));
-      const title = `Show more (${countText(flags.length)} of ${countText(total)})`;
-      fill(footer, count < Math.min(total, MOST) && button(title, more, { "data-key": "more" }));
+      const title = `Show more (${count(flags.length)} of ${count(total)})`;
+      fill(footer, listed < Math.min(total, MOST) && button(title, more, { "data-key": "more" }));
       element.hidden = !threads.element.childElementCount;
     } catch (error) {
       fill(footer, errorProblem(/** @type {Error} */ (error)));
@@ -70,7 +70,7 @@ export function latestFlags() {
     element.ariaBusy = "false";
   });
   menu.addEventListener("change", () => {
-    count = PAGE;
+    listed = PAGE;
     threads.clear();
     draw();
   });
