@@ -59,7 +59,10 @@ _FRAMES = """async () => {
   return { hovering, stepping, panning };
 }""".replace("SETTLED", SETTLED)
 _OPENED = """async () => {
-  while (!document.querySelector(".verdict-slot > *")) await new Promise(requestAnimationFrame);
+  while (!document.querySelector(".verdict-slot > *")) {
+    if (performance.now() > 120000) throw new Error("The viewer shows no verdicts.");
+    await new Promise(requestAnimationFrame);
+  }
 }"""
 
 

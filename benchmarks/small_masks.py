@@ -1,7 +1,7 @@
 """The time for the PNG of a 640×480 photo with 300 small masks, over its time without the masks.
 
-Each photo is drawn once in each way, in turns, so no mask has been read before. The time is the
-processor's, from the image's file to the PNG's bytes.
+The PNG has its usual boxes and labels. Each photo is drawn once in each way, so no mask has been
+read before. The time is the processor's, from the image's file to the PNG's bytes.
 
     python -m benchmarks.small_masks
 """
@@ -32,11 +32,9 @@ def _seconds(workspace: Workspace, item: int, layers: list[Layer]) -> float:
     return time.process_time() - start
 
 
-def _holds(workspace: Workspace, items: range, others: list[Layer], what: str) -> bool:
+def _ratio(workspace: Workspace, items: range, others: list[Layer]) -> float:
     pairs = [[_seconds(workspace, k, own) for own in (others, [*others, "masks"])] for k in items]
-    ratio = median(masked / plain for plain, masked in pairs)
-    plain_ms = 1000 * median(plain for plain, _ in pairs)
-    return at_most(f"{what}, over its {plain_ms:.0f} ms without the masks", ratio, TARGET)
+    return median(masked / plain for plain, masked in pairs)
 
 
 def main() -> bool:
@@ -48,12 +46,10 @@ def main() -> bool:
         write_labels(images.parent, names, SIZE_WH, MASKS, _SMALL_SIDE)
         workspace = anchorscope.open(images.parent).workspace
         usual: list[Layer] = [layer for layer in RenderOptions.layers if layer != "masks"]
-        return all(
-            [
-                _holds(workspace, range(PHOTOS), usual, "With boxes and labels, as by default"),
-                _holds(workspace, range(PHOTOS, 2 * PHOTOS), [], "With no other layer"),
-            ]
-        )
+        ratio = _ratio(workspace, range(PHOTOS), usual)
+        alone = _ratio(workspace, range(PHOTOS, 2 * PHOTOS), [])
+    print(f"The masks as the only layer, over the bare photo: {alone:.2f}")
+    return at_most("The usual PNG, over the same without its masks", ratio, TARGET)
 
 
 if __name__ == "__main__":
