@@ -218,3 +218,10 @@ def test_the_category_list_is_one_stop_and_typing_is_one_step_back(show, coco):
         summary(tab).to_contain_text(found)
     tab.page.go_back()
     assert tab.view == {"category": "dog"}
+
+
+def test_a_sort_that_the_menu_does_not_offer_is_not_listed_as_an_attribute(visit, demo_url):
+    menu = visit(f"{demo_url}demo-scenes?like=3&sort=-similarity").page.get_by_label("Sort by")
+    expect(menu.locator("> option:checked")).to_have_text("Similarity")
+    menu.select_option("name")
+    expect(menu.locator("[value=similarity]")).to_have_count(0)

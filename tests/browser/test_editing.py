@@ -248,3 +248,30 @@ def test_the_original_cannot_be_edited(pets, show):
     expect(tab.page.locator(".category-list")).to_contain_text("dog")
     tab.press("Control+a", "ArrowRight", "Enter")
     expect(tab.page.locator(".action-bar, .rename, .edit-panel")).to_have_count(0)
+
+
+def test_an_edit_is_drawn_before_the_server_answers_and_taken_back_if_it_fails(show, pets):
+    tab = show(anchorscope.open(pets), "mode=objects")
+    held = []
+    tab.page.route("**/edits?*", lambda route: held.append(route))
+    click(tab, tile(tab, 0), "Control")
+    selected = tab.row()
+
+    def has(category):
+        row = tab.row()
+        return (row[:, : len(row)] == tab.colour(category)).all(axis=2).any()
+
+    def refuse():
+        tab.page.wait_for_timeout(100)
+        held.pop().fulfill(status=400, json={"detail": "Refused."})
+        expect(tab.button("Remove")).to_be_enabled()
+        assert (tab.settle().row() == selected).all()
+
+    tab.click("Relabel")
+    choose(tab, "cat")
+    assert (has("cat"), has("dog")) == (True, False)
+    refuse()
+    tab.click("Remove")
+    assert (has("cat"), has("dog")) == (False, False)
+    refuse()
+    tab.allow_refusal()

@@ -91,6 +91,23 @@ export class Grid {
     this.#redraw();
   }
 
+  /**
+   * Paint the selected tiles as an edit will leave them, before the server has answered. If it
+   * fails, `showSelected` takes that back.
+   * @param {(tile: Tile) => Tile | null} edited Null for a tile that is removed.
+   */
+  showEdit(edited) {
+    for (const row of this.#rows.values()) {
+      for (const cell of row.selected) {
+        const [tile, pixels] = [this.store.tile(cell.index), this.store.pixels(cell.index)];
+        if (!tile || !pixels) continue;
+        const after = edited(tile);
+        if (after) row.paint(cell, after, pixels, state.layers, false);
+        else row.erase(cell);
+      }
+    }
+  }
+
   /** Forget the tiles, which may have changed. What is painted stays until the next listing. */
   forgetTiles() {
     this.store.revision += 1;

@@ -59,6 +59,12 @@ export class Row {
     if (!this.unpainted.size) canvas.dataset.painted = String(this.cells.length);
   }
 
+  /** @param {Cell} cell */
+  erase(cell) {
+    paintWaiting(context2d(this.canvas), { ...cell, y: 0, h: this.#size.height });
+    this.selected.delete(cell);
+  }
+
   remove() {
     this.canvas.remove();
     this.canvas.width = 0; // which frees its pixels now, and not at the next collection

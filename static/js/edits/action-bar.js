@@ -12,6 +12,7 @@ import { SelectedTiles } from "anchorscope/edits/selected-tiles.js";
 import { postEdit } from "anchorscope/edits/store.js";
 import { askAndFlag } from "anchorscope/saved/flags.js";
 
+/** @import { Tile } from "anchorscope/api.js" */
 /** @import { Cursor } from "anchorscope/browse/cursor.js" */
 /** @import { Grid } from "anchorscope/browse/grid.js" */
 /** @import { EditRequest } from "anchorscope/edits/store.js" */
@@ -20,6 +21,19 @@ const MOST_UNCHECKED = 24; // tiles that are edited without a dry run
 
 /** What each tile is. */
 const noun = () => (gridMode() === "images" ? "image" : cropsObjects() ? "object" : "prediction");
+
+/**
+ * A tile as an edit will leave it, as far as the page can tell: a new category has no colour yet.
+ * @param {Tile} tile
+ * @param {EditRequest} request
+ */
+function afterEdit(tile, { action, category: name }) {
+  if (action === "remove") return null;
+  const category = dataset.categories.findIndex((each) => each.name === name);
+  if (category < 0) return tile;
+  const shapes = tile.shapes.map((own) => (own.id === tile.object ? { ...own, category } : own));
+  return { ...tile, category, shapes };
+}
 
 /** @param {{grid: Grid, cursor: Cursor, tools: HTMLElement}} browse */
 export function mountActionBar({ grid, cursor, tools }) {
@@ -56,9 +70,11 @@ export function mountActionBar({ grid, cursor, tools }) {
       return previewEdit({ ...request, ...ids }, { onAgreed });
     }
     for (const each of buttons) each.disabled = true; // a held key must not post it again
+    grid.showEdit((tile) => afterEdit(tile, request));
     const answer = await postEdit({ ...request, ...ids });
-    if (answer?.id) stop();
-    else selected.onchange();
+    if (answer?.id) return stop();
+    grid.showSelected();
+    selected.onchange();
   }
 
   async function relabel() {
