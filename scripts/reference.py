@@ -262,7 +262,7 @@ def described(owner: object, names: Iterable[str]) -> Iterator[str]:
 
 @part
 def functions() -> Iterator[str]:
-    return described(anchorscope, anchorscope.__all__)
+    return described(anchorscope, dir(anchorscope))
 
 
 @part
@@ -278,7 +278,7 @@ def mask_functions() -> Iterator[str]:
 
 @part
 def errors() -> Iterator[str]:
-    kinds = code(name for name in anchorscope.__all__ if re.fullmatch(r"(?!Anchor)\w+Error", name))
+    kinds = code(name for name in dir(anchorscope) if re.fullmatch(r"(?!Anchor)\w+Error", name))
     yield f"Refused input raises an `AnchorscopeError`. Its kinds are {kinds}."
 
 
