@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+import anchorscope
 from anchorscope.web.application import create_app
 from anchorscope.web.server import serving_in_background
 
@@ -76,13 +77,16 @@ MOVE = """async (query) => {
     [
         ["category=dog", "item=1&object=11&pane=levels"],
         pytest.param(
-            ["view=map", *(f"page={p}" for p in ("anchors", "stats", "findings", "review", "views"))],
+            [
+                "view=map",
+                *(f"page={p}" for p in ("anchors", "stats", "findings", "review", "views")),
+            ],
             marks=pytest.mark.exhaustive,
         ),
     ],
 )
 def test_every_screen_goes_on_by_itself_when_the_server_is_started_again(visit, coco, views):
-    with serving_in_background(create_app([coco.open()]), 0) as root:
+    with serving_in_background(create_app([anchorscope.open(coco.root)]), 0) as root:
         url = f"{root}d/pets"
         tab = visit(url)
         pages = [tab.page.context.new_page() for _ in views]
@@ -94,10 +98,13 @@ def test_every_screen_goes_on_by_itself_when_the_server_is_started_again(visit, 
     for page in pages:
         expect(page.locator(".disconnected")).to_contain_text("The server does not answer")
 
-    with serving_in_background(create_app([coco.open()]), int(root.split(":")[2].strip("/"))):
+    with serving_in_background(
+        create_app([anchorscope.open(coco.root)]), int(root.split(":")[2].strip("/"))
+    ):
         for page, view in zip(pages, views, strict=True):
             expect(page.locator(".disconnected")).to_have_count(0)
             screen = "#viewer" if "item" in view else "#screens > section:not([inert], [hidden])"
+            expect(page.locator(".banner")).to_have_count(0)
             unbroken = tab.go(f"{url}?{view}").page.locator(screen).inner_text()
             expect(page.locator(screen)).to_have_text(unbroken, use_inner_text=True)
             page.close()
