@@ -1,7 +1,10 @@
 """The review queue, by keyboard and by touch, alone and with a colleague."""
 
+import json
+
 import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 import anchorscope
@@ -158,3 +161,22 @@ def test_the_picture_has_a_labels_mask_and_its_rotated_corners(show, tmp_path):
     assert marks(diamond, "obb") == [True, False]
     assert marks(diamond, "segment") == [True, True]
     assert marks("0 0.5 0.5 0.8 0.8", "detect") == [False, True]
+
+
+def test_a_box_in_a_large_photo_is_shown_in_full_detail(show, tmp_path):
+    with_faults(tmp_path)
+    labels = json.loads((tmp_path / "labels.json").read_text())
+    stripes = Image.fromarray(np.tile(np.uint8([0, 255]), (2000, 1500)))  # grey, once it is shrunk
+    for each in labels["images"][:4]:
+        each |= {"width": 3000, "height": 2000}
+        stripes.save(tmp_path / each["file_name"])
+    (tmp_path / "labels.json").write_text(json.dumps(labels))
+    data = anchorscope.open(tmp_path / "labels.json", predictions=tmp_path / "run.json")
+    tab = show(data, "page=findings")
+    with tab.page.expect_response("**/image/tile?*"):
+        tab.page.get_by_role("link", name="Review one by one").click()
+    tab.page.wait_for_function("""() => {
+      const canvas = document.querySelector(".picture canvas");
+      const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+      return new Uint32Array(data.buffer).filter((pixel) => pixel === 0xff000000).length > 50000;
+    }""")

@@ -75,11 +75,13 @@ def _promising(
 
 
 def _effect(before: Assignment, after: Assignment, number: int) -> str:
-    best = float(after.best_ious[number])
     candidates = after.recipe.matching.candidates_only
     noun, matched = ("candidate", "with candidates") if candidates else ("positive", "matched")
     positives = counted(int(after.positive_counts[number]), noun)
-    iou = "" if np.isnan(best) else f"IoU {score(best, after.recipe.thresholds)}, "
+    iou = ""
+    if after.recipe.matching.uses_iou:  # `best_ious` would score every object of the image
+        [best] = after.inputs.alone(after.place_among_kept(number)).overlaps.object_best.tolist()
+        iou = f"IoU {score(best, after.recipe.thresholds)}, "
     parts = [f"{iou}{positives}"]
     others = np.arange(len(before.loaded.boxes)) != number
     was, now = (

@@ -7,9 +7,13 @@ import { clamp } from "anchorscope/core/numbers.js";
 import { DARK, smoothsAt, strokeWith } from "anchorscope/draw/canvas.js";
 import { drawPose } from "anchorscope/draw/keypoints.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
+import { rectOf } from "anchorscope/draw/rect.js";
 import { boxPath, drawMasks } from "anchorscope/draw/shapes.js";
+import { ALL_CHANNELS } from "anchorscope/viewer/pixels.js";
+import { hasTiles, TiledPixels } from "anchorscope/viewer/tiles.js";
 
 /** @import { Card, Shape } from "anchorscope/api.js" */
+/** @import { Viewport } from "anchorscope/viewer/pixels.js" */
 /** @typedef {{x: number, y: number, scale: number}} Camera The image's corner in CSS pixels. */
 
 const AHEAD = 5; // images that are loaded before they are needed
@@ -25,7 +29,7 @@ const THUMBNAIL = 168;
 export function stage(/** @type {() => void} */ loaded) {
   const canvas = h("canvas", { role: "img" });
   const failure = h("p", { class: "state", role: "status" });
-  /** @type {Map<string, {stop: AbortController, bitmap?: ImageBitmap, shapes?: Shape[], error?: string}>} */
+  /** @type {Map<string, {stop: AbortController, bitmap?: ImageBitmap, tiles?: TiledPixels, shapes?: Shape[], error?: string}>} */
   const images = new Map();
   /** @type {Card | undefined} */
   let card;
@@ -55,7 +59,11 @@ export function stage(/** @type {() => void} */ loaded) {
     const camera = cameraFor(card, width - margin, height - 2 * margin, isWhole);
     Object.assign(camera, { x: camera.x + margin / 2, y: camera.y + margin });
     const shape = image.shapes?.find(({ id }) => id === card?.question.object);
-    paint(ctx, card, image.bitmap, [0, 0, ...card.size_wh], camera, true, shape);
+    const item = { id: card.question.item, width: card.size_wh[0], height: card.size_wh[1] };
+    if (hasTiles(item)) {
+      image.tiles ??= new TiledPixels(image.bitmap, item, (load) => load.then(draw, () => {}));
+    }
+    paint(ctx, card, image.tiles ?? image.bitmap, [0, 0, ...card.size_wh], camera, true, shape);
     canvas.ariaLabel = `${card.file_name}. ${card.evidence}`;
   }
   new ResizeObserver(draw).observe(canvas);
@@ -82,10 +90,11 @@ export function stage(/** @type {() => void} */ loaded) {
       [card] = cards;
       const near = [...cards.slice(0, AHEAD + 1), ...(last ? [last] : [])];
       const wanted = new Set(near.map((each) => each.question.item));
-      for (const [item, { stop, bitmap }] of images) {
+      for (const [item, { stop, bitmap, tiles }] of images) {
         if (wanted.has(item)) continue;
         stop.abort();
         bitmap?.close();
+        tiles?.close();
         images.delete(item);
       }
       for (const item of wanted) if (!images.has(item)) load(item);
@@ -163,7 +172,7 @@ const inkOf = (name) => colourOf(name ?? "") ?? "white";
 /**
  * @param {CanvasRenderingContext2D} ctx In CSS pixels.
  * @param {Card} card
- * @param {ImageBitmap} bitmap
+ * @param {ImageBitmap | TiledPixels} bitmap
  * @param {number[]} window The part of the image that the bitmap has.
  * @param {Camera} camera
  * @param {boolean} isLarge
@@ -205,9 +214,20 @@ function paint(ctx, card, bitmap, window, camera, isLarge, shape) {
     ctx.fillText(text, atX + 6, atY + TAG / 2);
   };
 
-  ctx.imageSmoothingEnabled = smoothsAt((window[2] * scale) / bitmap.width);
   ctx.imageSmoothingQuality = "high";
-  ctx.drawImage(bitmap, ...placed(window));
+  if (bitmap instanceof TiledPixels) {
+    /** @type {Viewport} */
+    const viewport = {
+      zoom: scale,
+      screen: rectOf([0, 0, ctx.canvas.clientWidth, ctx.canvas.clientHeight]),
+      toImage: (point) => toScreen.inverse().transformPoint(point),
+      toScreen: (rect) => rectOf(placed([rect.x, rect.y, rect.w, rect.h])),
+    };
+    bitmap.draw(ctx, viewport, rectOf(window), ALL_CHANNELS);
+  } else {
+    ctx.imageSmoothingEnabled = smoothsAt((window[2] * scale) / bitmap.width);
+    ctx.drawImage(bitmap, ...placed(window));
+  }
   Object.assign(ctx, { font: canvasFont(13), textBaseline: "middle" });
   if (isLarge && around) {
     ctx.save();

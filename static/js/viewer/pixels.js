@@ -7,6 +7,7 @@ import { canvasFont } from "anchorscope/draw/labels.js";
 
 /** @import { Point, Rect } from "anchorscope/draw/rect.js" */
 /** @import { Camera } from "anchorscope/viewer/camera.js" */
+/** @typedef {Pick<Camera, "zoom" | "screen" | "toImage" | "toScreen">} Viewport */
 
 export const CHANNELS = ["red", "green", "blue"];
 export const ALL_CHANNELS = -1;
@@ -85,7 +86,7 @@ export class Pixels {
   /**
    * Draw the image, or one of its channels.
    * @param {CanvasRenderingContext2D} ctx In CSS pixels.
-   * @param {Camera} camera
+   * @param {Viewport} camera
    * @param {Rect} rect Where it lies, in image pixels.
    * @param {number} channel
    */

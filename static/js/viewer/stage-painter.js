@@ -73,9 +73,11 @@ export class StagePainter {
     if (anchors && layers.has("input")) drawInput(ctx, camera, anchors);
     pixels.draw(ctx, camera, frame, chosenChannel());
     if (showsHeatmap) camera.inImage(ctx, () => drawHeatmap(ctx, anchors.heatmap, camera.bounds));
-    paintLayer("masks", (ctx, style) =>
-      camera.inImage(ctx, () => drawMasks(ctx, shapes.filter(style.shows), style)),
-    );
+    if (layers.has("masks")) {
+      paintLayer("masks", (ctx, style) =>
+        camera.inImage(ctx, () => drawMasks(ctx, shapes.filter(style.shows), style)),
+      );
+    }
     if (showsAnchors && !showsHeatmap) {
       ctx.fillStyle = "rgb(0 0 0 / 0.4)"; // the anchors' thin lines show best on a dimmed image
       camera.inImage(ctx, () => ctx.fillRect(0, 0, item.width, item.height));

@@ -5,7 +5,8 @@ import { ALL_CHANNELS, Pixels, SERVED_EXACT_PIXELS } from "anchorscope/viewer/pi
 
 /** @import { ItemView } from "anchorscope/api.js" */
 /** @import { Point } from "anchorscope/draw/rect.js" */
-/** @import { Camera } from "anchorscope/viewer/camera.js" */
+/** @import { Viewport } from "anchorscope/viewer/pixels.js" */
+/** @typedef {Pick<ItemView, "id" | "width" | "height">} Item */
 /** @typedef {{column: number, row: number, step: number}} Tile It is shrunk `step` times. */
 
 // These two repeat `app/render/thumbnails.py`.
@@ -17,7 +18,7 @@ const MOST_LOADING = 3; // which leaves the browser connections for the panels
 /** @param {Tile} tile */
 const keyOf = ({ column, row, step }) => `${column} ${row} ${step}`;
 
-/** @param {ItemView} item */
+/** @param {Item} item */
 export function hasTiles({ width, height }) {
   const isLarge = width * height > SERVED_EXACT_PIXELS || Math.max(width, height) > MAX_WHOLE_SIDE;
   return hasServer && isLarge && !dataset.packed_shape;
@@ -38,7 +39,7 @@ export class TiledPixels extends Pixels {
 
   /**
    * @param {ImageBitmap} bitmap The whole image, shrunk.
-   * @param {ItemView} item
+   * @param {Item} item
    * @param {(load: Promise<void>) => void} onload Hears of each tile that starts to load.
    */
   constructor(bitmap, item, onload) {
@@ -88,7 +89,7 @@ export class TiledPixels extends Pixels {
   }
 
   /**
-   * @param {Camera} camera
+   * @param {Viewport} camera
    * @param {number} step
    */
   #tilesIn(camera, step) {
@@ -103,7 +104,7 @@ export class TiledPixels extends Pixels {
         tiles.push({ column, row, step });
       }
     }
-    const { x, y } = camera.centre;
+    const [x, y] = [(from.x + to.x) / 2, (from.y + to.y) / 2];
     const distance = (/** @type {Tile} */ { column, row }) =>
       Math.hypot((column + 0.5) * side - x, (row + 0.5) * side - y);
     return tiles.sort((a, b) => distance(a) - distance(b));
