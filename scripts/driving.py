@@ -1,5 +1,6 @@
-"""A server and a Chromium to drive it with, for the browser tests and the screenshots."""
+"""A server and a browser to drive it with, for the browser tests and the screenshots."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
@@ -10,8 +11,23 @@ from anchorscope.web.application import create_app
 from anchorscope.web.server import serving_in_background
 from anchorscope.workspace import Workspace
 
-from .provision import find_browser
+from .provision import find_browser, find_firefox
 
+# Firefox looks up no host, and what Playwright leaves of its own background traffic is off.
+_FIREFOX_PREFERENCES: dict[str, str | float | bool] = {
+    "network.dns.disabled": True,
+    "network.trr.mode": 5,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "app.normandy.enabled": False,
+    "browser.region.network.url": "",
+    "browser.topsites.contile.enabled": False,
+    "dom.push.connection.enabled": False,
+    "extensions.systemAddon.update.enabled": False,
+    "media.gmp-manager.url": "",
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
+    "toolkit.telemetry.server": "",
+}
 SETTLED = """async () => {
   for (let calm = 0; calm < 3; ) {
     await new Promise(requestAnimationFrame);
@@ -34,6 +50,21 @@ def chromium() -> Iterator[Browser]:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=find_browser(), ignore_default_args=["--hide-scrollbars"]
+        )
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def firefox(dark: bool = False) -> Iterator[Browser]:
+    """Drive the system's own Firefox by WebDriver BiDi. It has one colour scheme for all pages."""
+    scheme = {"layout.css.prefers-color-scheme.content-override": 0 if dark else 1}
+    with sync_playwright() as playwright:
+        browser = playwright.firefox.launch(
+            channel="moz-firefox",
+            executable_path=find_firefox(),
+            firefox_user_prefs=_FIREFOX_PREFERENCES | scheme,
+            env={**os.environ, "MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"},  # or that server stays
         )
         yield browser
         browser.close()

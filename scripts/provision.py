@@ -1,4 +1,4 @@
-"""Install what the checks need and the machine lacks: `provision.py node` or `browser`.
+"""Install what the checks need and the machine lacks: `provision.py node`, `browser` or `firefox`.
 
 As root on Debian the system's packages are used. Anyone else gets a copy from the tool's makers.
 """
@@ -13,6 +13,11 @@ from pathlib import Path
 def find_browser() -> str | None:
     """The Chromium to test with; None leaves the choice to Playwright's own download."""
     names = (_preferred_browser(), "chromium", "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def find_firefox() -> str | None:
+    names = (os.environ.get("FIREFOX", "firefox-esr"), "firefox")
     return next(filter(None, map(shutil.which, names)), None)
 
 
@@ -48,6 +53,11 @@ def provide_browser() -> None:
         _python("playwright", "install", *["--with-deps"] * as_root, "chromium")
 
 
+def provide_firefox() -> None:
+    if not find_firefox() and not _apt_install("firefox-esr", "fonts-liberation"):
+        sys.exit("These tests need Firefox. Install it, or set FIREFOX to its program's path.")
+
+
 def provide_node() -> None:
     found = shutil.which("npm") or shutil.which("npm", path=Path(sys.executable).parent)
     if not found and not _apt_install("nodejs", "npm"):
@@ -55,4 +65,4 @@ def provide_node() -> None:
 
 
 if __name__ == "__main__":
-    {"browser": provide_browser, "node": provide_node}[sys.argv[1]]()
+    {"browser": provide_browser, "firefox": provide_firefox, "node": provide_node}[sys.argv[1]]()

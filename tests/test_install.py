@@ -23,7 +23,7 @@ PROJECT = tomllib.loads((check_wheel.ROOT / "pyproject.toml").read_text())["proj
 
 # What each extra is for, and what that prints. Without its extra, no job reaches the network.
 JOBS = {
-    "codecs": ("print(anchorscope.open('deep').image('1.jp2').getpixel((0, 0)))", "(255, 128, 0)"),
+    "codecs": ("print(anchorscope.open('deep').image('1')[0, 0].tolist())", "[255, 128, 0]"),
     "remote": ("print(len(anchorscope.open(os.environ['DATASET_URL']).objects))", "4"),
     "models": (
         "print(anchorscope.audit(anchorscope.open('scene', model='best.onnx'))['positives'][0])",
@@ -133,7 +133,8 @@ def test_the_wheel_is_small_runs_the_demo_and_says_how_to_get_each_extra(
 @pytest.mark.parametrize("extra", JOBS)
 def test_each_extra_alone_from_a_git_url(tmp_path, programs, do_job, extra):
     """It installs the last commit, and so finds a file that was never added."""
-    wanted = f"anchorscope[{extra}] @ git+{check_wheel.ROOT.as_uri()}"
+    url = check_wheel.ROOT.as_uri().replace("file://", "git+file://localhost")  # for pip 23
+    wanted = f"anchorscope[{extra}] @ {url}"
     subprocess.run([programs / "pip", "install", "-q", "--no-compile", wanted], check=True)
     assert do_job(extra) == JOBS[extra][1]
     if extra == "codecs":  # once is enough

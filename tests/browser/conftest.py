@@ -1,3 +1,4 @@
+import os
 from contextlib import ExitStack
 
 import pytest
@@ -5,16 +6,18 @@ from playwright.sync_api import expect
 
 import anchorscope
 from anchorscope.anchors.audit.compiling import load_kernel
-from scripts.driving import chromium, serving
+from scripts.driving import chromium, firefox, serving
 from tests.browser.tab import Tab
 
 expect.set_options(timeout=15_000)
+
+IN_FIREFOX = os.environ.get("TEST_BROWSER") == "firefox"
 
 
 @pytest.fixture(scope="package")
 def browser():
     load_kernel()  # on a slow machine, compiling it takes longer than a page may stay busy
-    with chromium() as launched:
+    with firefox() if IN_FIREFOX else chromium() as launched:
         yield launched
 
 
