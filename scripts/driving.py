@@ -27,6 +27,9 @@ _FIREFOX_PREFERENCES: dict[str, str | float | bool] = {
     "media.gmp-manager.url": "",
     "services.settings.server": "data:,#remote-settings-dummy/v1",
     "toolkit.telemetry.server": "",
+    # Without a screen it reports no pointer, and pages would be laid out for touch. 6 is a mouse.
+    "ui.primaryPointerCapabilities": 6,
+    "ui.allPointerCapabilities": 6,
 }
 SETTLED = """async () => {
   for (let calm = 0; calm < 3; ) {

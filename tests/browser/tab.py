@@ -16,6 +16,13 @@ class Tab:
         self.errors = []
         page.on("pageerror", lambda error: self.errors.append(error.stack))
         page.on("console", lambda said: said.type == "error" and self.errors.append(said.text))
+        if page.context.browser.browser_type.name == "firefox":
+            page.on("response", self._note_failure)
+
+    def _note_failure(self, response):
+        """Chromium puts this on the console, and Firefox does not."""
+        if response.status >= 400:
+            self.errors.append(f"{response.url} has a status of {response.status}")
 
     def go(self, url):
         self.page.goto(url)
