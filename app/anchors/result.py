@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..core.index import Index
 from ..errors import NotFoundError, QueryError
 from ..geometry.iou import Floats
+from ..progress import Progress, no_progress
 from .assignment import IGNORED, Assignment, assign_image
 from .ground_truth import GroundTruth, require_boxes
 from .outputs import ModelOutputs
@@ -118,10 +119,14 @@ class AssignmentResult:
             raise NotFoundError(f"This image has no object with the ID {str(object_id)!r}.")
         return self.explain_number(self.object_ids.index(str(object_id)), fixes)
 
-    def explain_number(self, number: int, fixes: bool) -> Explanation:
+    def explain_number(
+        self, number: int, fixes: bool, progress: Progress = no_progress
+    ) -> Explanation:
         """As `explain`, for the object at an index in `object_ids`."""
         explained = self._explained(number)
-        return replace(explained, fixes=find_fixes(self.assignment, number)) if fixes else explained
+        return replace(
+            explained, fixes=find_fixes(self.assignment, number, progress) if fixes else []
+        )
 
     def _explained(self, number: int, size: str = "") -> Explanation:
         assignment = self.assignment

@@ -203,7 +203,9 @@ class Sample:
 class _SampleResult(AssignmentResult):
     source: Sample
 
-    def explain_number(self, number: int, fixes: bool) -> Explanation:
+    def explain_number(
+        self, number: int, fixes: bool, progress: Progress = no_progress
+    ) -> Explanation:
         """There are no fixes, since another recipe would give another sample."""
         sample = self.source
         loss, box = sample.losses[number], sample.boxes_xyxy[number]

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from ...errors import RecipeError
+from ...progress import Progress, no_progress
 from ...words import counted, score
 from ..assigners.base import Proposal
 from ..assignment import Assignment, assign_image
@@ -34,7 +36,7 @@ class Fix:
         return f"{self.title}. {self.effect}"
 
 
-def find_fixes(assignment: Assignment, number: int) -> list[Fix]:
+def find_fixes(assignment: Assignment, number: int, progress: Progress = no_progress) -> list[Fix]:
     """Return at most one fix of each kind, and none for an object that is matched or dropped."""
     settled = Verdict.MATCHED, Verdict.DROPPED
     if assignment.verdict(number) in settled:
@@ -44,17 +46,23 @@ def find_fixes(assignment: Assignment, number: int) -> list[Fix]:
     if assignment.verdict(number) in settled:
         return []
     proposer = Proposer(assignment, number)
-    found = [_prove(assignment, number, kind, each) for kind, each in proposer.by_kind().items()]
+    prove = partial(_prove, assignment, number, progress)
+    found = [prove(kind, each) for kind, each in proposer.by_kind().items()]
     if all(fix.kind == "rule" for fix in found if fix):
-        found.insert(0, _prove(assignment, number, "combined", proposer.combined()))
+        found.insert(0, prove("combined", proposer.combined()))
     return [fix for fix in found if fix]
 
 
 def _prove(
-    assignment: Assignment, number: int, kind: Kind, proposals: Iterator[Proposal]
+    assignment: Assignment,
+    number: int,
+    progress: Progress,
+    kind: Kind,
+    proposals: Iterator[Proposal],
 ) -> Fix | None:
     promising = _promising(assignment, number, islice(proposals, _MAX_TRIES))
     for proposal, again in islice(promising, _MAX_PROOFS):
+        progress("trying fixes", 0)  # which stops a search that nobody waits for any more
         if again.is_matched(number):
             return Fix(kind, proposal.title, proposal.changes, _effect(assignment, again, number))
     return None

@@ -104,12 +104,12 @@ def get_assignment(
 
 
 @router.get("/explanation")
-def get_explanation(assigned: Assigned) -> Explanation:
+async def get_explanation(request: Request, assigned: Assigned) -> Explanation:
     """The chosen object's verdict and cause, with proven fixes."""
     result, chosen = assigned
     if chosen is None:
         raise QueryError("Say which object to explain, with object=ID or trial=x,y,w,h.")
-    return result.explain_number(chosen, fixes=True)
+    return await run_long(request, partial(result.explain_number, chosen, True))
 
 
 @router.get("/heatmaps/levels")
