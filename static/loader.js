@@ -1,20 +1,16 @@
-// Start the explorer from its modules' text, which the server appends as a call of this function.
-// One request for all of them is several times quicker than one for each.
+// The start of the explorer's one script. `app/browse/assets.py` appends `MODULES`, in which each
+// module is a function that returns its exports.
 
-/** @param {Record<string, string>} sources By import-map name. */
-// biome-ignore lint/correctness/noUnusedVariables: the server adds the call
-function loadModules(sources) {
-  const nonce = document.currentScript?.nonce;
-  const addresses = Object.entries(sources).map(([name, text]) => [
-    name,
-    // Only what a URL would drop or misread is escaped, since every byte is parsed several times.
-    `data:text/javascript,${`${text}//# sourceURL=${name}`.replace(/[%#?\t\n\r]/g, encodeURIComponent)}`,
-  ]);
-  const map = JSON.stringify({ imports: Object.fromEntries(addresses) });
-  for (const [type, text] of [
-    ["importmap", map],
-    ["module", 'import "anchorscope/main.js";'],
-  ]) {
-    document.head.append(Object.assign(document.createElement("script"), { nonce, type, text }));
-  }
+/** @type {Map<string, Promise<object>>} */
+const loadedModules = new Map();
+
+/**
+ * Do as `import()` does.
+ * @param {string} name
+ */
+// biome-ignore lint/correctness/noUnusedVariables: the modules call it
+function loadModule(name) {
+  // @ts-expect-error: it is appended
+  if (!loadedModules.has(name)) loadedModules.set(name, MODULES[name]());
+  return loadedModules.get(name);
 }

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 from importlib.resources import files
 from pathlib import Path
 
@@ -28,14 +29,34 @@ _SHEETS = (  # a later one overrides an earlier one
 )
 
 
-def module_texts() -> dict[str, str]:
-    """The explorer's modules by their import-map names."""
+_IMPORT = re.compile(r'^import (\{[\w\s,]*\}) from ("[^"]+");', re.M)
+_EXPORT = re.compile(r"^export ((?:async )?(?:function\*?|class|const) (\w+|\{[^}]*\}))", re.M)
+_BOUND_NAME = re.compile(r"\w+\b(?!:)")
+
+
+def script() -> str:
+    """Return the explorer's modules as one script.
+
+    A browser takes a millisecond to fetch each module, even from a `data:` URL, and keeps no
+    compiled code for those. A bundler would need a build step in every install from source.
+    """
     paths = {path.relative_to(STATIC / "js").as_posix(): path for path in STATIC.glob("js/**/*.js")}
-    return {
-        f"anchorscope/{name}": path.read_text("utf-8")
+    modules = (
+        f'"anchorscope/{name}": {_as_function(path.read_text("utf-8"))},\n'
         for name, path in sorted(paths.items())
         if not name.startswith("home/")
-    }
+    )
+    loader = (STATIC / "loader.js").read_text("utf-8")
+    start = 'loadModule("anchorscope/main.js").catch(reportError);'
+    return f'"use strict";\n{loader}const MODULES = {{\n{"".join(modules)}}};\n{start}\n'
+
+
+def _as_function(module: str) -> str:
+    """This takes named imports without circles, and exports of constants, functions and classes."""
+    names = [name for _, bound in _EXPORT.findall(module) for name in _BOUND_NAME.findall(bound)]
+    body = _IMPORT.sub(r"const \1 = await loadModule(\2);", _EXPORT.sub(r"\1", module))
+    body = body.replace('import("anchorscope/', 'loadModule("anchorscope/')
+    return f"async () => {{\n{body}return {{ {', '.join(names)} }};\n}}"
 
 
 def styles() -> str:

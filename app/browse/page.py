@@ -20,10 +20,11 @@ from ..core.fields import field_names
 from ..core.query import NOT, is_query_key, query_keys
 from ..evaluation.report import per_object_keys
 from ..render import colours
-from ..render.thumbnails import SHEET_COLUMNS
+from ..render.thumbnails import SHEET_COLUMNS, whole_window
 from ..workspace import Workspace
 from .counts import ASPECT_STEPS
 from .overview import describe
+from .tiles import Tile
 
 TILE_BATCH = 16  # photos, in one request of the grid
 _UNQUOTED = "!*'()"  # as by JavaScript's encodeURIComponent
@@ -99,18 +100,22 @@ def _with_negations(keys: list[str]) -> list[str]:
     return [own for key in keys for own in (key, key + NOT) if is_query_key(own)]
 
 
-def first_requests(workspace: Workspace) -> list[str]:
-    """Return the URLs that the unfiltered grid of photos asks for first, below the server's root.
+def head_start(workspace: Workspace) -> tuple[list[str], list[Tile]]:
+    """Return the URLs that the unfiltered grid of photos asks for first, and its first tiles, bare.
 
-    The page preloads them, so they are answered while the browser reads the modules. That helps
-    only if they are spelt exactly as `core/source.js` spells them.
+    The page preloads the URLs, which lie below the server's root, and asks for the tiles'
+    thumbnails at once. That helps only if they are spelt exactly as `core/source.js` spells them.
     """
-    if workspace.predictions or workspace.index.pixels is not None:
-        return []  # these grids start with other requests
+    index = workspace.index
+    if workspace.predictions or index.pixels is not None:
+        return [], []  # these grids start with other requests
+    rows = range(min(2 * TILE_BATCH, len(index.items)))
+    bare = [Tile(index.item_id(row), None, "", None, whole_window(index, row), []) for row in rows]
     api = f"api/datasets/{quote(workspace.name, safe=_UNQUOTED)}"
     version = f"version={workspace.version}"
     batches = [f"mode=images&start={start}&count={TILE_BATCH}" for start in (0, TILE_BATCH)]
-    return [f"{api}/selection?{version}", *(f"{api}/tiles?{each}&{version}" for each in batches)]
+    listed = [f"{api}/tiles?{each}&{version}" for each in batches]
+    return [f"{api}/selection?{version}", *listed], bare
 
 
 def explorer_context(workspace: Workspace, **more: object) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urlencode
 
+import msgspec
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
@@ -13,7 +14,7 @@ from ..anchors.links import recipe_pairs
 from ..anchors.recipes import default_preset
 from ..browse.assets import assets_version
 from ..browse.counts import selection_view
-from ..browse.page import explorer_context, first_requests, page_setup
+from ..browse.page import explorer_context, head_start, page_setup
 from ..checks.report import checked_so_far, revalidate
 from ..core.selection import select
 from ..edits.history import EditCount, readable_count, with_readable_edits
@@ -26,7 +27,7 @@ from ..words import readable
 from ..workspace import Workspace
 from .home import card
 from .parameters import OpenDatasets
-from .templating import html_page, root_of, script, templates
+from .templating import encoded_script, html_page, root_of, templates
 from .tokens import Role
 
 _NOTEBOOKS = (
@@ -69,7 +70,7 @@ def prepare(workspace: Workspace) -> None:
     for template in ("base.html", "explorer.html"):
         templates.get_template(template)
     page_setup(default_preset(workspace.index))
-    script(assets_version())
+    encoded_script(assets_version())
     selection_view(select(workspace))
 
 
@@ -163,5 +164,6 @@ def explorer(
         revision=revision(),
     )
     if not request.url.query:
-        context["first_requests"] = first_requests(workspace)
+        context["first_requests"], tiles = head_start(workspace)
+        context["page"]["first_tiles"] = msgspec.to_builtins(tiles)
     return _page(request, "explorer.html", context)

@@ -3,7 +3,6 @@
 This does without FastAPI, so that a page can be shown while that is imported.
 """
 
-import json
 import secrets
 from functools import lru_cache
 from importlib.resources import files
@@ -14,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.templating import Jinja2Templates
 
-from ..browse.assets import STATIC, assets_version, logo_url, module_texts, styles
+from ..browse.assets import assets_version, logo_url, script, styles
 
 templates = Jinja2Templates(str(files("anchorscope.templates")))
 # A page names the version of its assets in their URLs, so a browser can keep them.
@@ -44,7 +43,7 @@ def html_page(
 # These two are `async` so that they do not wait behind the grid's first requests.
 async def _get_modules(request: Request) -> Response:
     version = assets_version()
-    return Response(script(version), 200, _kept(request, version), "text/javascript")
+    return Response(encoded_script(version), 200, _kept(request, version), "text/javascript")
 
 
 async def _get_styles(request: Request) -> Response:
@@ -59,7 +58,6 @@ ASSET_ROUTES = (Route("/static/modules.js", _get_modules), Route("/static/styles
 
 
 @lru_cache(maxsize=1)
-def script(version: str) -> bytes:
-    """Return the loader with the text of all modules. `version` is only the cache's key."""
-    loader = (STATIC / "loader.js").read_text("utf-8")
-    return f"{loader}loadModules({json.dumps(module_texts())});\n".encode()
+def encoded_script(version: str) -> bytes:
+    """`version` is only the cache's key."""
+    return script().encode()

@@ -18,11 +18,11 @@ _DROP = """(files) => {
   document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
 _TYPES = """async (contents) => {
-  const { typeOf } = await import("anchorscope/core/file-types.js");
+  const { typeOf } = await loadModule("anchorscope/core/file-types.js");
   return Promise.all(contents.map((bytes) => typeOf(new File([new Uint8Array(bytes)], "x.json"))));
 }"""
 _ZIP = """async (files) => {
-  const { zipOf } = await import("anchorscope/core/zip.js");
+  const { zipOf } = await loadModule("anchorscope/core/zip.js");
   const zip = await zipOf(files.map(([name, text]) => new File([text], name)), "a.zip");
   return [...new Uint8Array(await zip.arrayBuffer())];
 }"""

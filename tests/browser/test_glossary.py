@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 ROOT = Path(__file__).parents[2]
 ADD_TERM = """async () => {
-  const { term, GLOSSARY } = await import("anchorscope/core/tooltips.js");
+  const { term, GLOSSARY } = await loadModule("anchorscope/core/tooltips.js");
   const word = Object.assign(term("flag"), { id: "word" });
   document.querySelector(".viewer").prepend(word);
   return GLOSSARY;

@@ -85,7 +85,7 @@ def test_filters_count_as_the_server_does(photos, offline):
 
 def test_the_heatmap_and_the_explanation_are_the_servers(photos, offline, demo_url, visit):
     read = """async (view) => {
-      const { source } = await import("anchorscope/core/context.js");
+      const { source } = await loadModule("anchorscope/core/context.js");
       const { heatmap, explanation, labels } = await source.assignment(new URLSearchParams(view));
       return [heatmap.values.join(" "), heatmap.extent_xyxy, explanation?.text, labels.join("")];
     }"""
@@ -105,7 +105,7 @@ def test_heatmaps_of_several_levels_are_the_servers(coco, offline, tmp_path, rec
     data = coco.open()
     tab = offline(anchorscope.export(data, tmp_path / "pets.html", recipe)[0], "page=anchors")
     heat = tab.page.evaluate("""async () => {
-      const { source } = await import("anchorscope/core/context.js");
+      const { source } = await loadModule("anchorscope/core/context.js");
       return (await source.assignment(new URLSearchParams("item=2"))).heatmap.values.join(" ");
     }""")
     assignment = anchorscope.assign(data, 2, recipe).assignment
@@ -187,7 +187,7 @@ def test_past_the_limit_it_is_refused_not_cut(coco, tmp_path, monkeypatch):
 
 WITHOUT_IMAGES = pytest.mark.filterwarnings("ignore:.*images could not be included")
 ANSWERS = """async ([query, mode]) => {
-  const { source } = await import("anchorscope/core/context.js");
+  const { source } = await loadModule("anchorscope/core/context.js");
   const params = new URLSearchParams(query);
   const tiles = await source.tiles(params, { mode, start: 0, count: 1000, caption: null });
   return tiles.map(({ item, object, prediction, window, predicted, predicted_class }) => [

@@ -97,7 +97,7 @@ def test_every_released_key_of_a_link_is_still_read(show, coco):
     keys = released()["page keys"]
     unknown = tab.page.evaluate(
         """async (keys) => {
-          const { state } = await import("anchorscope/core/context.js");
+          const { state } = await loadModule("anchorscope/core/context.js");
           return state.unread(keys);
         }""",
         [*keys, "flavour"],

@@ -2,9 +2,9 @@
 
 from playwright.sync_api import expect
 
-_GO = """async (changes) => (await import("anchorscope/core/context.js")).state.go(changes)"""
+_GO = """async (changes) => (await loadModule("anchorscope/core/context.js")).state.go(changes)"""
 _FLAG = """async (item) => {
-  const { changeSaved } = await import("anchorscope/saved/store.js");
+  const { changeSaved } = await loadModule("anchorscope/saved/store.js");
   await changeSaved("POST", "flags", item, { label: "check" });
 }"""
 

@@ -1,5 +1,6 @@
 import re
 from collections import defaultdict
+from graphlib import TopologicalSorter
 from importlib import import_module
 from importlib.resources import files
 
@@ -43,3 +44,18 @@ def test_the_version_follows_the_files_and_no_style_is_left_out(tmp_path, monkey
     before = assets.assets_version()
     (tmp_path / "a.js").write_text("12")
     assert assets.assets_version() != before
+
+
+def test_the_modules_use_only_what_their_script_can_hold():
+    """A circle of imports would never finish loading, and `export let` would lose its changes."""
+    files = assets.STATIC.glob("js/**/*.js")
+    texts = {
+        f"anchorscope/{file.relative_to(assets.STATIC / 'js').as_posix()}": file.read_text("utf-8")
+        for file in files
+    }
+    imports = {
+        name: re.findall(r'^(?:import .*|\}) from "(.*)";', text, re.M)
+        for name, text in texts.items()
+    }
+    assert set(TopologicalSorter(imports).static_order()) == set(texts)
+    assert re.findall(r"^(?:import|export)\b.*", assets.script(), re.M) == []

@@ -15,7 +15,7 @@ from ...anchors.audit.report import AuditView, audit_view
 from ...anchors.frameworks import Snippet, export_snippet
 from ...anchors.links import ANALYSIS_KEYS, recipe_link
 from ...browse.overview import describe
-from ...browse.assets import data_url, logo_url, module_texts, styles
+from ...browse.assets import data_url, logo_url, script, styles
 from ...browse.page import explorer_context
 from ...core.packing import deflated
 from ...core.predictions import FALSE_POSITIVES
@@ -215,8 +215,7 @@ def _page(
         access={"can_write": False, "share_token": None},
         offline=asdict(offline),
     )
-    modules = module_texts().items()
-    imports = {name: data_url(text.encode(), "text/javascript") for name, text in modules}
-    assets = {"imports": imports, "styles": styles(), "logo": logo_url()}
+    code = data_url(script().encode(), "text/javascript;charset=utf-8")
+    assets = {"script": code, "styles": styles(), "logo": logo_url()}
     template = _templates.get_template("offline.html")
     return template.render(context | assets, nonce=secrets.token_urlsafe(16), datasets={}).encode()

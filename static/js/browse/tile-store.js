@@ -2,7 +2,7 @@
 
 import { Loader } from "anchorscope/browse/loader.js";
 import { tileSize } from "anchorscope/browse/tile-size.js";
-import { dataset, setup, source, state } from "anchorscope/core/context.js";
+import { dataset, firstTiles, setup, source, state } from "anchorscope/core/context.js";
 import { catchUpWith } from "anchorscope/saved/store.js";
 
 /** @import { Tile } from "anchorscope/api.js" */
@@ -87,7 +87,8 @@ export class TileStore {
       return { tiles, sheet };
     });
     if (dataset.packed_shape) return;
-    const tiles = indices.flatMap((index) => this.tile(index) ?? []);
+    const likely = query.size || mode !== "images" || this.revision ? [] : firstTiles;
+    const tiles = indices.flatMap((index) => this.tile(index) ?? likely[index] ?? []);
     this.#thumbnails.want(tiles, this.#thumbnailKey, (tile, signal) =>
       source.thumbnail(tile, size, signal),
     );

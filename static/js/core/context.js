@@ -3,15 +3,17 @@
 import { HttpSource } from "anchorscope/core/source.js";
 import { cleared, MODEL_KEYS, RECIPE_KEYS, ViewState } from "anchorscope/core/state.js";
 
-/** @import { Checked, DatasetView, Offline, PageEdits, Permissions, PredictionsView, Setup } from "anchorscope/api.js" */
+/** @import { Checked, DatasetView, Offline, PageEdits, Permissions, PredictionsView, Setup, Tile } from "anchorscope/api.js" */
 /** @import { Changes } from "anchorscope/core/state.js" */
 
-/** @type {{root: string, dataset: DatasetView, setup: Setup, access: Permissions, checked?: Checked, edits?: PageEdits, revision?: string, offline?: Offline}} */
+/** @type {{root: string, dataset: DatasetView, setup: Setup, access: Permissions, checked?: Checked, edits?: PageEdits, revision?: string, first_tiles?: Tile[], offline?: Offline}} */
 const page = JSON.parse(document.getElementById("page")?.textContent ?? "");
 
 export const { root, dataset, setup, access, checked, edits } = page;
 /** Of the saved work, when the page was made. */
 export const savedRevision = page.revision;
+/** Those of the unfiltered grid, without shapes: enough to ask for their thumbnails. */
+export const firstTiles = page.first_tiles ?? [];
 export const hasObjects = dataset.has_objects;
 /** Whether it is a folder of plain images, in which no box has been drawn. */
 export const hasNoLabels = dataset.format === "images" && !dataset.objects;
