@@ -18,8 +18,9 @@ from .files import check_folder, check_target, new_folder, write_files
 from .inputs import Inputs, is_untouched_export
 from .offline.page import html_export
 from .options import Export, Options
+from .packing import write_folder, write_zip
 from .sheets import png_export
-from .subsets import ExportPlan, json_export, subset_of, write_folder, write_zip, zip_export
+from .subsets import ExportPlan, json_export, subset_of, zip_export
 from .tables import table_export, write_csv, write_parquet
 
 _LONGEST_NAME = 60
