@@ -406,12 +406,15 @@ def _owns_by_main_test(work: Work, objects: Records, number: int) -> bool:
     high = work.settings.high
     crowds = len(work.crowds)
     bordered = work.settings.border != OFF
-    bounds, needed, fits = shape_bounds(work, box), fit_needed(high), False
+    bounds, needed = shape_bounds(work, box), fit_needed(high)
+    hint = min(i64(objects[number].hint), len(work.planes) - 1)
+    fits = shape_fit(work.planes[hint], bounds) >= needed
+    if fits and _wins_nearest(work, objects, number, hint):
+        return True
     for plane in range(len(work.planes)):
-        if shape_fit(work.planes[plane], bounds) >= needed:
-            fits = True
-            score = nearest_score(work, box, plane, bordered, crowds)
-            if score >= high and _wins(work, objects, number, i64(0)):
+        if shape_fit(work.planes[plane], bounds) >= needed and plane != hint:
+            fits, objects[number].hint = True, plane
+            if _wins_nearest(work, objects, number, plane):
                 return True
     if not fits:
         return False
@@ -419,6 +422,13 @@ def _owns_by_main_test(work: Work, objects: Records, number: int) -> bool:
         if _wins(work, objects, number, place):
             return True
     return False
+
+
+@compiled
+def _wins_nearest(work: Work, objects: Records, number: int, plane: int) -> bool:
+    box, bordered = corners(objects[number]), work.settings.border != OFF
+    score = nearest_score(work, box, plane, bordered, len(work.crowds))
+    return score >= work.settings.high and _wins(work, objects, number, i64(0))
 
 
 @compiled

@@ -195,6 +195,7 @@ class Targets:
         objects = self._unassigned.view(np.uint8).copy().view(OBJECT)
         uses = np.empty((len(objects), len(layout.planes)), np.int32)  # never read
         self._run_kernel(recipe, layout, objects, uses, only_matched=True)
+        self._unassigned["hint"] = objects["hint"]  # a search's next recipe will be much the same
         return np.asarray(objects["verdict"] == MATCHED)
 
     @cached_property
@@ -210,7 +211,8 @@ class Targets:
             images[f"{prefix}end"] = ends = counts.cumsum()
             images[f"{prefix}start"] = ends - counts
         images["input"] = self.input_rows
-        return images
+        # In order of size, so that the kernel seldom has to set its planes up again.
+        return images.take(np.lexsort((images["padded_w"], images["padded_h"])))
 
     def _run_kernel(
         self, recipe: Recipe, layout: Layout, objects: Records, uses: Any, only_matched: bool

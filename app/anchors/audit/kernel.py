@@ -145,14 +145,18 @@ def audit_images(
 ) -> None:
     """Write each object's result into its record, and its positives by plane into `uses`."""
     (edges, axes, rows_xy), (planes, found, table, slots) = layout, scratch
+    any_outside = False
     for place in range(len(images)):
         image = images[place]
         xs, ys = axes[rows_xy[image.input, 0]], axes[rows_xy[image.input, 1]]
         own_crowds = crowds[image.crowd_start : image.crowd_end if settings[0].crowd_limit else 0]
         work = Work(settings[0], edges, xs, ys, planes, own_crowds, found, table, slots)
         own = objects[image.start : image.end]
-        any_outside = _set_planes(work, image)
-        _set_shapes(work)
+        before = images[place - 1]
+        resized = image.padded_w != before.padded_w or image.padded_h != before.padded_h
+        if place == 0 or resized or work.settings.border != OFF:
+            any_outside = _set_planes(work, image)
+            _set_shapes(work)
         for number in range(len(own)):
             own[number].verdict, own[number].best = UNREACHABLE, np.nan
         _assign(work, (own, uses[image.start : image.end]))

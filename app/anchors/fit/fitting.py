@@ -37,9 +37,9 @@ FEWEST_IMAGES = 8
 _HELD_OUT = 0.25  # of the images
 _SEARCHED = 20_000  # objects: a larger dataset is sampled, and a smaller one gets varied copies
 _MOST_COPIES = 7
-_BROAD = Effort(24, 0.25)  # from each start
-_FINE = Effort(60, 0.12)  # from the best of those
-_AGAIN = Effort(12, 0.2)  # after each of the two further changes
+_BROAD = Effort(30, 0.25)  # from each start
+_FINE = Effort(70, 0.12)  # from the best of those
+_AGAIN = Effort(15, 0.2)  # after each of the two further changes
 
 
 def fit_anchors(

@@ -25,7 +25,7 @@ from ..simulation.results import Schedule, run_of
 from .spaces import InputLimit, Space, Vector
 
 _POPULATION = 16
-_PART = 5000  # wanted objects: the fewest that a generation is scored on, unless those are all
+_PART = 7000  # wanted objects: the fewest that a generation is scored on, unless those are all
 _MOST_EDGES = 1 << 22  # of the anchors that are laid out at once
 _JITTER = 0.07  # of a copy's sides, in logarithms
 # The cost of a shape that doubles, as a share of the objects. It only keeps shapes that hardly any

@@ -108,6 +108,7 @@ OBJECT = _struct(
     floor="f8",  # it claims no anchor of a lower IoU
     first_plane="i2",  # the range of planes that could reach `floor`
     stop_plane="i2",
+    hint="i2",  # for `only_matched`: the plane to try first, and then the one that matched it
     positives="i4",
     claims_end="i4",  # where the entries that it added to `Work.table` end
     verdict="i1",
