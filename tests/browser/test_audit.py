@@ -216,7 +216,7 @@ def test_a_newer_change_supersedes_slow_work(show, worked, monkeypatch):
     ("view", "words"),
     [
         ("id=3", "There is no object in this selection"),
-        ("set=matching.high=7", "matching.high"),
+        ("set=matching.high=7", "must be at most 1"),
         ("report=compare", "Choose a recipe to compare with"),
         ("report=sweep&sweep=9..1", "is not understood"),
         ("report=fit&fit=0", "at least 8 images"),
