@@ -18,7 +18,7 @@ _MIN_BYTES = 256 << 10  # every result counts as at least this, since not all kn
 _MIN_RESULTS = 8  # one screen may need two audits and a sweep
 _WORKING_BYTES = 256 << 20  # for the large images that are being decoded or drawn
 _SMALL_BYTES = 32 << 20  # work that takes less never waits
-_LONGEST_STALL = 30  # seconds
+_LONGEST_STALL = 120  # seconds
 
 
 @dataclass
