@@ -39,7 +39,7 @@ _SEARCHED = 20_000  # objects: a larger dataset is sampled, and a smaller one ge
 _MOST_COPIES = 7
 _BROAD = Effort(30, 0.25)  # from each start
 _FINE = Effort(70, 0.12)  # from the best of those
-_AGAIN = Effort(15, 0.2)  # after each of the two further changes
+_AGAIN = Effort(15, 0.2, part=5000)  # after each of the two further changes, which are only hints
 
 
 def fit_anchors(

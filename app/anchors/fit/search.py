@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -25,7 +24,6 @@ from ..simulation.results import Schedule, run_of
 from .spaces import InputLimit, Space, Vector
 
 _POPULATION = 16
-_PART = 7000  # wanted objects: the fewest that a generation is scored on, unless those are all
 _MOST_EDGES = 1 << 22  # of the anchors that are laid out at once
 _JITTER = 0.07  # of a copy's sides, in logarithms
 # The cost of a shape that doubles, as a share of the objects. It only keeps shapes that hardly any
@@ -74,11 +72,10 @@ class Sample:
         boxes = self.targets.boxes_xyxy[self.wanted].astype(np.float64)
         return np.asarray(np.maximum(side(boxes[:, :2], boxes[:, 2:], recipe.iou.pixels), 1e-3))
 
-    @cached_property
-    def parts(self) -> list["Sample"]:
-        """Runs of its inputs, each with enough wanted objects to rank a generation by."""
+    def parts(self, size: int) -> list["Sample"]:
+        """Cut it into runs of inputs, each with about `size` wanted objects or more."""
         inputs = len(self.targets.counts)
-        count = np.clip(self.wanted.sum() // _PART, 1, inputs)
+        count = np.clip(self.wanted.sum() // size, 1, inputs)
         cuts = pairwise(inputs * k // count for k in range(count + 1))
         parts = (self.targets.part(slice(*cut)) for cut in cuts)
         return [Sample(own, self.objects[at], self.wanted[at], self.limit) for own, at in parts]
@@ -138,15 +135,15 @@ class Effort:
 
     generations: int
     first_step: float  # in logarithms
+    # Rank each generation on a part with about so many objects. That is quicker than on all of
+    # them, but the shapes match a few in a thousand fewer.
+    part: int | None = None
 
 
 def search(
     sample: Sample, recipe: Recipe, space: Space, effort: Effort, seed: int, progress: Progress
 ) -> Recipe:
-    """Return the best recipe that CMA-ES finds. A count of objects has no gradient to follow.
-
-    Each generation is ranked on the next part of the sample, and only a few finalists on all of it.
-    """
+    """Return the best recipe that CMA-ES meets. A count of objects has no gradient to follow."""
     from cmaes import CMA
 
     def candidate(vector: Vector) -> Recipe:
@@ -161,16 +158,14 @@ def search(
 
     start = np.pad(space.start, (0, max(0, 2 - len(space.start))))  # CMA-ES needs two dimensions
     optimiser = CMA(start.copy(), effort.first_step, seed=seed, population_size=_POPULATION)
+    parts = sample.parts(effort.part) if effort.part else [sample]
     best: dict[int, tuple[Vector, float]] = {}  # on each part
-    centres = []  # of each generation's better half, in which the parts' chance evens out
     with all_cores() as pool:
         for generation in range(effort.generations):
             progress("fitting", generation / effort.generations)
-            part = generation % len(sample.parts)
-            scored = ranked(sample.parts[part], [optimiser.ask() for _ in range(_POPULATION)])
+            part = generation % len(parts)
+            scored = ranked(parts[part], [optimiser.ask() for _ in range(_POPULATION)])
             optimiser.tell(scored)
             best[part] = min(best.get(part, scored[0]), scored[0], key=lambda each: each[1])
-            centres.append(np.mean([vector for vector, _ in scored[: _POPULATION // 2]], axis=0))
-        latest = [np.mean(centres[-count:], axis=0) for count in (1, 2, 4, 8)]
-        finalists = [start, *(vector for vector, _ in best.values()), *latest]
+        finalists = [start, *(vector for vector, _ in best.values())]
         return candidate(ranked(sample, finalists)[0][0])
