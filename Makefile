@@ -8,7 +8,7 @@ REAL ?= ../shared/data
 # Packages are installed uncompiled, so without bytecode each process of a test compiles its imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-tools wheel oldest lint format bench conformance exhaustive docs screenshots
+.PHONY: run test test-tools wheel oldest lint format bench conformance exhaustive firefox docs screenshots
 
 run: .venv/installed  ## Open the explorer: make run ARGS="path/to/dataset"
 	$(BIN)/anchorscope $(ARGS)
@@ -87,6 +87,11 @@ bench-%:
 
 exhaustive: test-tools
 	$(BIN)/pytest -q -n 2 --dist worksteal -m exhaustive
+	$(MAKE) firefox
+
+firefox: test-tools
+	$(BIN)/python scripts/provision.py firefox
+	TEST_BROWSER=firefox $(BIN)/pytest -q -n 2 --dist worksteal -m '' @tests/browser/in_firefox.txt
 
 conformance: .venv-torch/installed
 	.venv-torch/bin/pytest -q conformance

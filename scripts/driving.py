@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
@@ -59,13 +60,14 @@ def chromium() -> Iterator[Browser]:
 
 
 @contextmanager
-def firefox(dark: bool = False) -> Iterator[Browser]:
+def firefox(downloads: Path, dark: bool = False) -> Iterator[Browser]:
     """Drive the system's own Firefox by WebDriver BiDi. It has one colour scheme for all pages."""
     scheme = {"layout.css.prefers-color-scheme.content-override": 0 if dark else 1}
     with sync_playwright() as playwright:
         browser = playwright.firefox.launch(
             channel="moz-firefox",
             executable_path=find_firefox(),
+            downloads_path=downloads,
             firefox_user_prefs=_FIREFOX_PREFERENCES | scheme,
             env={**os.environ, "MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"},  # or that server stays
         )

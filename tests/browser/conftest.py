@@ -15,20 +15,26 @@ IN_FIREFOX = os.environ.get("TEST_BROWSER") == "firefox"
 
 
 @pytest.fixture(scope="package")
-def browser():
+def downloads(tmp_path_factory):
+    """Where Firefox saves files."""
+    return tmp_path_factory.mktemp("downloads") if IN_FIREFOX else None
+
+
+@pytest.fixture(scope="package")
+def browser(downloads):
     load_kernel()  # on a slow machine, compiling it takes longer than a page may stay busy
-    with firefox() if IN_FIREFOX else chromium() as launched:
+    with firefox(downloads) if IN_FIREFOX else chromium() as launched:
         yield launched
 
 
 @pytest.fixture
-def visit(browser):
+def visit(browser, downloads):
     """Open an address in a browser of its own. An error on the console fails the test."""
     tabs = []
 
     def visit(url, **options):
         context = browser.new_context(**{"viewport": {"width": 1400, "height": 900}} | options)
-        tabs.append(Tab(context.new_page()))
+        tabs.append(Tab(context.new_page(), downloads))
         return tabs[-1].go(url)
 
     yield visit

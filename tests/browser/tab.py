@@ -2,6 +2,7 @@
 
 import base64
 import io
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
@@ -11,8 +12,8 @@ from scripts.driving import settle
 
 
 class Tab:
-    def __init__(self, page):
-        self.page = page
+    def __init__(self, page, downloads=None):
+        self.page, self._downloads = page, downloads
         self.errors = []
         page.on("pageerror", lambda error: self.errors.append(error.stack))
         page.on("console", lambda said: said.type == "error" and self.errors.append(said.text))
@@ -43,6 +44,23 @@ class Tab:
         for key in keys:
             self.page.keyboard.press(key)
             self.settle()
+
+    def download(self, act, folder):
+        """Put the file that `act` has the browser save into a folder, and return its path."""
+        if not self._downloads:
+            with self.page.expect_download() as download:
+                act()
+            download.value.save_as(file := Path(folder, download.value.suggested_filename))
+            return file
+        # Playwright is not told when Firefox saves a blob.
+        earlier = set(self._downloads.iterdir())
+        act()
+        for _ in range(300):
+            self.page.wait_for_timeout(100)
+            new = list(set(self._downloads.iterdir()) - earlier)
+            if len(new) == 1 and new[0].suffix != ".part" and new[0].stat().st_size:
+                return new[0].replace(Path(folder, new[0].name))
+        raise AssertionError("Firefox saved no file.")
 
     def allow_refusal(self):
         """A refused request is on the console, whatever the page does about it."""

@@ -24,6 +24,8 @@ SCREENS = {
     "changes": ("demo?page=changes", "#changes h2"),
     "views": ("demo?page=views", "#views h2"),
 }
+# In Firefox, Playwright adds the style `body {}` for a screenshot, which the page's policy refuses.
+SCREENSHOTS_STYLE = "sha256-YjaKGiklmzC6wjXA513HAMmzus8VE61XCOT+SmwNZWA="
 WIDER_THAN_THE_WINDOW = "document.documentElement.scrollWidth > innerWidth"
 
 
@@ -39,7 +41,7 @@ def test_it_is_drawn_with_no_error_at_either_width(url, visit, tmp_path, name):
     tab = visit(url + view)
     for width in (1400, 390):
         tab.page.set_viewport_size({"width": width, "height": 900})
-        # To hide the caret, Playwright would add a style that the page's policy refuses.
         tab.settle().page.screenshot(path=tmp_path / f"{name}-{width}.png", caret="initial")
         expect(tab.page.locator(answer).first).to_be_attached()
         assert not tab.page.evaluate(WIDER_THAN_THE_WINDOW)
+    tab.errors[:] = [error for error in tab.errors if SCREENSHOTS_STYLE not in error]

@@ -1,7 +1,6 @@
 """The jobs that people come for, from start to end, with the keyboard alone."""
 
 import csv
-from pathlib import Path
 
 import pytest
 import yaml
@@ -26,11 +25,7 @@ def tab_to(tab, name, most):
 
 
 def downloaded(tab, folder):
-    with tab.page.expect_download() as download:
-        tab.page.keyboard.press("Enter")
-    file = Path(folder, download.value.suggested_filename)
-    download.value.save_as(file)
-    return file
+    return tab.download(lambda: tab.page.keyboard.press("Enter"), folder)
 
 
 def sent_report(tab, visit, folder):

@@ -139,9 +139,7 @@ def test_the_share_menu_gives_the_size_and_then_the_file_of_this_view(
     tab.click("Share")
     offer = tab.button("One HTML file", exact=False)
     expect(offer).to_contain_text("MB")
-    with tab.page.expect_download() as download:
-        offer.click()
-    download.value.save_as(file := tmp_path / "pets.html")
+    file = tab.download(offer.click, tmp_path)
     assert str(tmp_path) not in file.read_text() + contents(file)
 
     opened = offline(file)
