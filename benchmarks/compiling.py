@@ -66,11 +66,12 @@ def main(path: str) -> bool:
     with tempfile.TemporaryDirectory() as home, chromium() as browser:
         kernel, visit = Path(home, "kernel"), partial(page, browser)
         compiled = {"ANCHORSCOPE_HOME": home, "NUMBA_CACHE_DIR": str(kernel)}
-        training = "page=anchors&report=training"
+        audit = "page=anchors", ".figures:has(.coverage)"
+        training = "page=anchors&report=training", ".figures:has(.advice)"
         jobs: dict[str, Job] = {
             "The first page": partial(visit, path, "", ".browse canvas"),
-            "The demo's audit page": partial(visit, "demo", "page=anchors", ".coverage"),
-            "demo-drone's Training page": partial(visit, "demo-drone", training, ".advice"),
+            "The demo's audit page": partial(visit, "demo", *audit),
+            "demo-drone's Training page": partial(visit, "demo-drone", *training),
             "audit demo": partial(command, "audit demo --json"),
             "simulate demo-drone": partial(command, "simulate demo-drone --options --json"),
         }
@@ -78,7 +79,7 @@ def main(path: str) -> bool:
         def written() -> list[int]:
             return [file.stat().st_mtime_ns for file in sorted(kernel.rglob("*.nbc"))]
 
-        seconds, _ = visit(path, "page=anchors", ".coverage", compiled)
+        seconds, _ = visit(path, *audit, compiled)
         print(f"An audit too large for the dense path waits for the kernel: {seconds:.0f} s")
         first, holds = written(), []
         for name, job in jobs.items():

@@ -22,7 +22,7 @@ from ..recipe import Recipe
 from ..verdicts import CAUSES, DROPPED, MATCHED, NO_CAUSE, UNREACHABLE, Cause
 from ..why.causes import cause_of_dropping
 from .compiling import is_compiled, kernel_settings, load_kernel
-from .dense import assign_densely
+from .dense import as_loaded, assign_input, count_at_once, counts_at_once
 
 # As a fraction of the farthest edge, twice the rounding error that placing it in float32 can have.
 _SLACK = 2.0**-19
@@ -184,7 +184,7 @@ class Targets:
         elif is_compiled():
             self._run_kernel(recipe, layout, objects, uses, only_matched=False)
         else:
-            assign_densely(self, recipe, objects, uses, causes)
+            self._assign_densely(recipe, objects, uses, causes)
         return objects, uses
 
     def matched(self, recipe: Recipe, layout: Layout) -> RowMask:
@@ -226,6 +226,20 @@ class Targets:
             uses,
             (layout.planes.view(np.uint8).copy().view(PLANE), *_tables(layout.most_anchors)),
         )
+
+    def _assign_densely(self, recipe: Recipe, objects: Records, uses: Any, causes: bool) -> None:
+        objects["verdict"], objects["cause"], objects["best"] = UNREACHABLE, NO_CAUSE, np.nan
+        inputs = np.arange(len(self.counts)).repeat(self.counts)
+        if counts_at_once(recipe):
+            count_at_once(recipe, self.boxes_xyxy, self.inputs_wh, self.input_rows[inputs], uses)
+            objects["verdict"][uses.any(axis=1)] = MATCHED
+            inputs = inputs[(objects["verdict"] != MATCHED) & causes]
+        for number in np.unique(inputs).tolist():
+            one, boxes = self.part(slice(number, number + 1))
+            sizes_wh = self.resized_wh[number], self.inputs_wh[self.input_rows[number]]
+            loaded = as_loaded(one.boxes_xyxy, one.centred, one.crowds_xyxy, *sizes_wh)
+            assign_input(loaded, recipe, objects[boxes], uses[boxes], causes)
+        objects["positives"] = uses.sum(axis=1)
 
     def _assign_rotated(
         self,

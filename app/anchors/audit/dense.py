@@ -1,23 +1,19 @@
 """What the kernel gives, from the dense assignment: for small jobs, until it is compiled."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import NDArray
 
 from ...core.splits import Rows
-from ..assignment import Assignment, assign_loaded
+from ...geometry.iou import Floats
+from ..assignment import assign_loaded
 from ..generator import place_anchors, shape_counts
 from ..ground_truth import GroundTruth
 from ..input_transform import InputTransform
 from ..kernel.structs import Records
 from ..loader import CROWD, Loaded
 from ..recipe import Recipe
-from ..verdicts import CAUSES, MATCHED, NO_CAUSE, UNREACHABLE, VERDICTS
+from ..verdicts import CAUSES, MATCHED, VERDICTS
 from ..why.causes import diagnose
-
-if TYPE_CHECKING:
-    from .chunks import Targets
 
 Uses = NDArray[np.int32]  # (boxes, planes) of positives
 
@@ -29,44 +25,31 @@ def counts_at_once(recipe: Recipe) -> bool:
     return recipe.matching.counts_at_once and recipe.border.mode == "off"
 
 
-def assign_densely(
-    targets: "Targets", recipe: Recipe, objects: Records, uses: Uses, causes: bool
+def count_at_once(
+    recipe: Recipe, boxes_xyxy: Floats, inputs_wh: Rows, rows: Rows, uses: Uses
 ) -> None:
-    """Fill in the results of `Targets.assign`."""
-    objects["verdict"], objects["cause"], objects["best"] = UNREACHABLE, NO_CAUSE, np.nan
-    inputs = np.arange(len(targets.counts)).repeat(targets.counts)
-    if counts_at_once(recipe):
-        _count(targets, recipe, targets.input_rows[inputs], uses)
-        objects["verdict"][uses.any(axis=1)] = MATCHED
-        inputs = inputs[(objects["verdict"] != MATCHED) & causes]
-    for number in np.unique(inputs).tolist():
-        one, boxes = targets.part(slice(number, number + 1))
-        _fill(assign_loaded(_loaded(one), recipe), objects[boxes], uses[boxes], causes)
-    objects["positives"] = uses.sum(axis=1)
-
-
-def _count(targets: "Targets", recipe: Recipe, rows: Rows, uses: Uses) -> None:
-    """`rows` gives each box's row of `targets.inputs_wh`."""
+    """Fill in `uses`. `rows` gives each box's row of `inputs_wh`."""
     for row in np.unique(rows).tolist():
-        size_wh, own = tuple(targets.inputs_wh[row].tolist()), np.flatnonzero(rows == row)
+        size_wh, own = tuple(inputs_wh[row].tolist()), np.flatnonzero(rows == row)
         grid = place_anchors(recipe, InputTransform(size_wh, size_wh, size_wh, size_wh, (1, 1)))
         for boxes in np.array_split(own, 1 + len(own) * sum(size_wh) // _CELLS_AT_ONCE):
-            uses[boxes] = recipe.matching.count_positives(grid, targets.boxes_xyxy[boxes])
+            uses[boxes] = recipe.matching.count_positives(grid, boxes_xyxy[boxes])
 
 
-def _loaded(one: "Targets") -> Loaded:
+def as_loaded(
+    boxes_xyxy: Floats, centred: Floats, crowds_xyxy: Floats, resized: Rows, padded: Rows
+) -> Loaded:
     """Return one input as if it were an image that the loader left as it is. Crowds come last."""
-    resized_wh = tuple(one.resized_wh[0].tolist())
-    padded_wh = tuple(one.inputs_wh[one.input_rows[0]].tolist())
-    boxes = np.vstack([one.boxes_xyxy, one.crowds_xyxy])
+    resized_wh, padded_wh = tuple(resized.tolist()), tuple(padded.tolist())
+    boxes = np.vstack([boxes_xyxy, crowds_xyxy])
     xywh = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]], dtype=np.float64)
-    crowd = np.arange(len(boxes)) >= len(one.boxes_xyxy)
+    crowd = np.arange(len(boxes)) >= len(boxes_xyxy)
     areas, categories = xywh[:, 2:].prod(axis=1), np.zeros(len(boxes), np.intp)
     return Loaded(
         gt=GroundTruth(resized_wh, xywh, areas, crowd, crowd, categories),
         transform=InputTransform(resized_wh, resized_wh, padded_wh, resized_wh, (1, 1)),
         boxes=boxes,
-        centred=np.pad(one.centred, ((0, len(one.crowds_xyxy)), (0, 0))),
+        centred=np.pad(centred, ((0, len(crowds_xyxy)), (0, 0))),
         reasons=np.array([CROWD if each else None for each in crowd], np.object_),
         skipped=None,
         fatal=False,
@@ -74,8 +57,12 @@ def _loaded(one: "Targets") -> Loaded:
     )
 
 
-def _fill(assignment: Assignment, objects: Records, uses: Uses, causes: bool) -> None:
-    grid, recipe = assignment.grid, assignment.recipe
+def assign_input(
+    loaded: Loaded, recipe: Recipe, objects: Records, uses: Uses, causes: bool
+) -> None:
+    """Fill in one input's part of the results of `Targets.assign`."""
+    assignment = assign_loaded(loaded, recipe)
+    grid = assignment.grid
     pairs = np.unique(assignment.owners * grid.count + assignment.match.anchors)
     owners, anchors = np.divmod(pairs, grid.count)
     levels, shapes, _, _ = grid.locate(anchors)

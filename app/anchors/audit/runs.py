@@ -15,6 +15,7 @@ from ..input_transform import TransformBatch
 from ..recipe import Recipe
 from .chunks import Chunk, Layout, PerObject, Targets
 from .compiling import is_compiled, prepare_for
+from .dense import counts_at_once
 
 _CHUNK_OBJECTS = 8192  # objects at a time: few enough to stay in the processor's cache
 _DENSE_CHUNK_OBJECTS = 256  # so that work can stop promptly, or go on with the kernel
@@ -67,7 +68,8 @@ def run_audit(
         return chunk.audit(recipe, layout)
 
     effort = len(layout.planes) + recipe.matching.candidates_per_level * len(recipe.levels.strides)
-    size = min(_CHUNK_OBJECTS, _MOST_EFFORT // effort) if is_compiled() else _DENSE_CHUNK_OBJECTS
+    is_quick = is_compiled() or recipe.matching.rotated or counts_at_once(recipe)
+    size = min(_CHUNK_OBJECTS, _MOST_EFFORT // effort) if is_quick else _DENSE_CHUNK_OBJECTS
     chunks = chunks_of(counts, size)
     parts: list[PerObject] = []
     with all_cores() as pool:
