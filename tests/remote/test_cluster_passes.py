@@ -33,7 +33,8 @@ def leave_the_clients_folder(folder):
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
+def address(tmp_path_factory, s3):
+    """Later clusters fork from the same process, so it must start with the settings of `s3`."""
     from distributed import Client, WorkerPlugin
 
     class Elsewhere(WorkerPlugin):
@@ -42,7 +43,7 @@ def address(tmp_path_factory):
         def setup(self, worker):
             leave_the_clients_folder(self.folder)
 
-    forkserver.set_forkserver_preload(["distributed", __name__])
+    forkserver.set_forkserver_preload(["distributed", "s3fs", __name__])
     with pytest.MonkeyPatch.context() as patch, local_cluster(2) as running:
         patch.setattr(workers, "CONNECT_SECONDS", 60)
         with Client(running, set_as_default=False) as client:
