@@ -178,7 +178,7 @@ function row(viewing, predicted, prediction) {
     onpointerenter: () => viewing.hover(prediction),
     onpointerleave: () => viewing.hover(null),
   });
-  return h("li", {}, element);
+  return element;
 }
 
 /**
