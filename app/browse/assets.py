@@ -54,7 +54,10 @@ def script() -> str:
 def _as_function(module: str) -> str:
     """This takes named imports without circles, and exports of constants, functions and classes."""
     names = [name for _, bound in _EXPORT.findall(module) for name in _BOUND_NAME.findall(bound)]
-    body = _IMPORT.sub(r"const \1 = await loadModule(\2);", _EXPORT.sub(r"\1", module))
+    body = _IMPORT.sub(
+        lambda found: f"const {found[1].replace(' as ', ': ')} = await loadModule({found[2]});",
+        _EXPORT.sub(r"\1", module),
+    )
     body = body.replace('import("anchorscope/', 'loadModule("anchorscope/')
     return f"async () => {{\n{body}return {{ {', '.join(names)} }};\n}}"
 

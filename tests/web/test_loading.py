@@ -59,3 +59,21 @@ def test_the_modules_use_only_what_their_script_can_hold():
     }
     assert set(TopologicalSorter(imports).static_order()) == set(texts)
     assert re.findall(r"^(?:import|export)\b.*", assets.script(), re.M) == []
+
+
+def test_a_module_becomes_a_function_that_returns_its_exports(tmp_path, monkeypatch):
+    (tmp_path / "js").mkdir()
+    (tmp_path / "loader.js").write_text("")
+    (tmp_path / "js" / "a.js").write_text(
+        'import { b as c } from "anchorscope/b.js";\n'
+        "export const { d: e, f } = c;\n"
+        "export async function* g() {}\n"
+    )
+    monkeypatch.setattr(assets, "STATIC", tmp_path)
+    assert (
+        '"anchorscope/a.js": async () => {\n'
+        'const { b: c } = await loadModule("anchorscope/b.js");\n'
+        "const { d: e, f } = c;\n"
+        "async function* g() {}\n"
+        "return { e, f, g };\n}"
+    ) in assets.script()
