@@ -224,7 +224,8 @@ def test_each_control_edits_the_recipe_in_the_url(lab, visit, data):
     page, changes = tab.page, {}
 
     def typed(label, text):
-        page.get_by_label(label, exact=True).fill(text)
+        page.get_by_label(label, exact=True).select_text()
+        page.keyboard.type(text)
         tab.press("Enter")
 
     steps = [
