@@ -60,15 +60,14 @@ def chromium() -> Iterator[Browser]:
 
 
 @contextmanager
-def firefox(downloads: Path, dark: bool = False) -> Iterator[Browser]:
-    """Drive the system's own Firefox by WebDriver BiDi. It has one colour scheme for all pages."""
-    scheme = {"layout.css.prefers-color-scheme.content-override": 0 if dark else 1}
+def firefox(downloads: Path) -> Iterator[Browser]:
+    """Drive the system's own Firefox by WebDriver BiDi."""
     with sync_playwright() as playwright:
         browser = playwright.firefox.launch(
             channel="moz-firefox",
             executable_path=find_firefox(),
             downloads_path=downloads,
-            firefox_user_prefs=_FIREFOX_PREFERENCES | scheme,
+            firefox_user_prefs=_FIREFOX_PREFERENCES,
             env={**os.environ, "MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"},  # or that server stays
         )
         yield browser

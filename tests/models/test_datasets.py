@@ -191,7 +191,7 @@ def test_outputs_on_training_samples(tmp_path, best, inputs):
         boxes = [
             own for each in samples for own in each.objects.to_pylist() if own["id"] == row["id"]
         ]
-        assert sum(own["outcome"] == "matched" for own in boxes) == row["matched"]
+        assert sum(own["result"] == "matched" for own in boxes) == row["matched"]
     np.testing.assert_allclose(
         inputs[-1]["images"][0].transpose(1, 2, 0) * 255, samples[-1].image, 1e-6
     )

@@ -23,7 +23,7 @@ from tests.remote.odd_files import Deadly, OnlyHere
 from tests.remote.test_cluster import local_cluster
 from tests.samples import write_mnist
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.exhaustive, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 
 def leave_the_clients_folder(folder):
