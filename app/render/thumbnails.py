@@ -11,6 +11,7 @@ from ..core.index import Index
 from ..errors import DatasetError, DeniedError, NotFoundError, RemoteError
 from ..storage.files import ImageFile
 from ..storage.large_images import WHOLE_PIXELS, Resizable, open_image
+from ..storage.memory import reserved
 from ..storage.thumbnails import (
     Encoded,
     View,
@@ -108,7 +109,8 @@ class SourceImage:
         if isinstance(image, Image.Image) and _sent_scale(own_wh) == _sent_scale(self.size_wh) == 1:
             return encode(image)
         view = View((0, 0, *own_wh), scaled_size(own_wh, _sent_scale(own_wh)))
-        return encode(view.cut(image, own_wh, Image.Resampling.BILINEAR), _LARGE_QUALITY)
+        with reserved(4 * math.prod(view.size_wh)):
+            return encode(view.cut(image, own_wh, Image.Resampling.BILINEAR), _LARGE_QUALITY)
 
     def tile(self, column: int, row: int, step: int) -> Encoded:
         """Return a square of the image, shrunk `step` times, or no bytes if it cannot be read.

@@ -17,7 +17,7 @@ BUDGET_BYTES = 512 << 20  # an audit takes 30 to 50 bytes an object
 _MIN_BYTES = 256 << 10  # every result counts as at least this, since not all know their size
 _MIN_RESULTS = 8  # one screen may need two audits and a sweep
 _WORKING_BYTES = 256 << 20  # for the large images that are being decoded or drawn
-_SMALL_BYTES = 32 << 20  # work that takes less never waits
+_SMALL_BYTES = 10 << 20  # work that takes less never waits
 _LONGEST_STALL = 120  # seconds
 
 
