@@ -57,8 +57,9 @@ def _look(server: Served, item: int) -> dict[tuple[int, int], bytes]:
     get("thumbnail", "size=704")
     for number in range(4):
         get("thumbnail", f"object={item * OBJECTS - number}")
-    for route in ("item", "image", "assignment"):
-        get(route)
+    get("item")
+    get("image", "overview=true")
+    get("assignment")
     places = itertools.product(_COLUMNS, _ROWS)
     tiles = {place: get("image/tile", "column={}&row={}".format(*place)) for place in places}
     assert Image.open(io.BytesIO(get("render.png"))).size == SIZE_WH

@@ -99,18 +99,20 @@ class SourceImage:
         cache_thumbnails({key: made})
         return made
 
-    def full(self) -> Encoded:
-        """Return the whole image without loss or, if it is large, shrunk and as a JPEG."""
-        scale = _sent_scale(self.size_wh)
-        image = self.decode(scale if scale == 1 else _LEAST_SHARE * scale)
+    def full(self, overview: bool = False) -> Encoded:
+        """Return the whole image: without loss or, if it is large, as a JPEG.
+
+        An `overview` of a large one is shrunk to `WHOLE_PIXELS`, for tiles to be laid over.
+        """
+        image = self.decode(_sent_scale(self.size_wh, overview))
         if image is None:
             return _encoded_placeholder((0, 0, *self.size_wh), _PLACEHOLDER_SIDE)
         own_wh = image.width, image.height
-        if isinstance(image, Image.Image) and _sent_scale(own_wh) == _sent_scale(self.size_wh) == 1:
+        is_small = _sent_scale(own_wh, True) == _sent_scale(self.size_wh, True) == 1
+        if is_small and isinstance(image, Image.Image):
             return encode(image)
-        view = View((0, 0, *own_wh), scaled_size(own_wh, _sent_scale(own_wh)))
-        with reserved(4 * math.prod(view.size_wh)):
-            return encode(view.cut(image, own_wh, Image.Resampling.BILINEAR), _LARGE_QUALITY)
+        view = View((0, 0, *own_wh), scaled_size(own_wh, _sent_scale(own_wh, overview)))
+        return encode(view.cut(image, own_wh, Image.Resampling.BILINEAR), _LARGE_QUALITY)
 
     def tile(self, column: int, row: int, step: int) -> Encoded:
         """Return a square of the image, shrunk `step` times, or no bytes if it cannot be read.
@@ -130,8 +132,9 @@ class SourceImage:
         return encode(view.cut(image, self.size_wh, Image.Resampling.BOX), _LARGE_QUALITY)
 
 
-def _sent_scale(size_wh: tuple[int, int]) -> float:
-    return min(1, MAX_SIDE / max(size_wh), math.sqrt(WHOLE_PIXELS / math.prod(size_wh)))
+def _sent_scale(size_wh: tuple[int, int], overview: bool) -> float:
+    most = math.sqrt(WHOLE_PIXELS / math.prod(size_wh)) if overview else 1
+    return min(1, MAX_SIDE / max(size_wh), most)
 
 
 def grid_thumbnail(workspace: Workspace, item: int, window: Window, size: int) -> Encoded:

@@ -32,6 +32,19 @@ def test_a_thumbnail_is_the_whole_image_and_a_crop_is_its_objects(serve, coco):
     )
 
 
+def test_a_large_photo_comes_whole_as_an_overview_or_in_true_tiles(serve, coco):
+    source = Image.linear_gradient("L").resize((4000, 2250)).convert("RGB")
+    source.putpixel((3600, 2100), (255, 0, 0))
+    source.save(coco.images / "a.png", compress_level=0)
+    coco.document["images"][0] |= {"width": 4000, "height": 2250}
+    client = serve(coco.open())
+    assert image(client, "image?item=1").size == (4000, 2250)
+    assert image(client, "image?item=1&overview=true").size == (2667, 1500)
+    tile = image(client, "image/tile?item=1&column=7&row=4")
+    assert tile.tobytes() == source.crop((3584, 2048, 4000, 2250)).tobytes()
+    assert client.get("image/tile?item=1&column=8&row=4").status_code == 404
+
+
 def test_a_browser_keeps_a_thumbnail_until_the_file_changes(serve, coco):
     client = serve(coco.open())
     known = {"if-none-match": client.get("thumbnail?item=1").headers["etag"]}

@@ -59,12 +59,17 @@ def get_record(workspace: OpenWorkspace, number: int) -> list[RecordField]:
 
 
 @router.get("/image", response_class=Response)
-async def get_image(request: Request, workspace: OpenWorkspace, subject: Subject) -> Response:
-    """The whole image, at up to 4 megapixels, or a placeholder if it cannot be read."""
+async def get_image(
+    request: Request,
+    workspace: OpenWorkspace,
+    subject: Subject,
+    overview: Annotated[bool, Parameter(description="Shrink it to 4 megapixels.")] = False,
+) -> Response:
+    """The whole image, at up to 8,192 px a side, or a placeholder if it cannot be read."""
 
     def work() -> Response:
         image = SourceImage(workspace, subject.item)
-        return image_response_if_changed(request, image.stamp, image.full)
+        return image_response_if_changed(request, image.stamp, partial(image.full, overview))
 
     return await short_response(request, workspace, work)
 

@@ -121,7 +121,7 @@ export class HttpSource {
    * @param {AbortSignal} [signal]
    */
   image(item, signal) {
-    return this.#bitmap(this.#url("image", { item }), signal);
+    return this.#bitmap(this.#url("image", { item, overview: "true" }), signal);
   }
 
   /**
