@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,9 @@ from anchorscope.formats.demo import write_demo
 from tests.samples import WORKED, CocoFolder, write_boxes
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+# No test's process, nor one that it starts, may ask the machine's cloud for credentials.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 settings.register_profile(
     "seeded",
