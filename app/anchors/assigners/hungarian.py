@@ -94,7 +94,7 @@ class HungarianAssigner(RankingAssigner, frozen=True, tag="hungarian"):
         return np.asarray(as_object - as_background)
 
     def choose(self, inputs: AssignerInput) -> Match:
-        from nanolsap import linear_sum_assignment
+        from ...geometry.linear_assignment import linear_sum_assignment
 
         queries, everyone = np.arange(inputs.grid.count), np.arange(len(inputs.boxes_xyxy))
         blocks = in_blocks(everyone, len(queries))

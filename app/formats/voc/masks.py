@@ -6,12 +6,12 @@ from functools import partial
 from math import ceil, isnan
 
 import numpy as np
-from nanolsap import linear_sum_assignment
 
 from ...core.splits import Finding
 from ...errors import DatasetError
 from ...geometry.boxes import to_corners
 from ...geometry.iou import box_iou
+from ...geometry.linear_assignment import linear_sum_assignment
 from ...storage.letter_case import folded
 from ...words import counted
 from ..mask_images.classes import VOID
