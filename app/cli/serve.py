@@ -185,6 +185,14 @@ def _others_can_read_output() -> bool:
     return False
 
 
+def _load_explorer() -> None:
+    """Opening leaves the interpreter idle at times, and other processes take some of its work."""
+    import_fastapi()
+    for module in ("..web.application", "..web.routes.grid", ".attaching"):
+        import_module(module, __package__)
+    import_module("..web.pages", __package__).prepare_page()
+
+
 def _open_all(
     paths: list[str], images: str | None, columns: str | None, names: list[str], opening: Opening
 ) -> list[Workspace]:
@@ -193,7 +201,7 @@ def _open_all(
     for name in names:
         check_name(name)
     with ThreadPoolExecutor(1) as meanwhile, progress_bar() as bar:
-        meanwhile.submit(import_fastapi)  # opening leaves the interpreter idle at times
+        meanwhile.submit(_load_explorer)
         progress = opening.reporting(bar)
         if not paths:
             return open_demo(progress)

@@ -104,7 +104,8 @@ class SourceImage:
 
         An `overview` of a large one is shrunk to `WHOLE_PIXELS`, for tiles to be laid over.
         """
-        image = self.decode(_sent_scale(self.size_wh, overview))
+        scale = _sent_scale(self.size_wh, overview)
+        image = self.decode(_LEAST_SHARE * scale if overview and scale < 1 else 1)
         if image is None:
             return _encoded_placeholder((0, 0, *self.size_wh), _PLACEHOLDER_SIDE)
         own_wh = image.width, image.height
@@ -112,7 +113,8 @@ class SourceImage:
         if is_small and isinstance(image, Image.Image):
             return encode(image)
         view = View((0, 0, *own_wh), scaled_size(own_wh, _sent_scale(own_wh, overview)))
-        return encode(view.cut(image, own_wh, Image.Resampling.BILINEAR), _LARGE_QUALITY)
+        with reserved(4 * math.prod(view.size_wh)):
+            return encode(view.cut(image, own_wh, Image.Resampling.BILINEAR), _LARGE_QUALITY)
 
     def tile(self, column: int, row: int, step: int) -> Encoded:
         """Return a square of the image, shrunk `step` times, or no bytes if it cannot be read.

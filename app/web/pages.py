@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse, RedirectResponse
 
 from ..anchors.attached import Models
 from ..anchors.links import recipe_pairs
-from ..anchors.recipes import default_preset
+from ..anchors.recipes import DEFAULT_PRESET
 from ..browse.assets import assets_version
 from ..browse.counts import selection_view
 from ..browse.page import explorer_context, head_start, page_setup
@@ -65,12 +65,16 @@ def _page(request: Request, template: str, context: dict[str, Any], status: int 
     return html_page(request, template, context | {"datasets": links}, framers, status)
 
 
-def prepare(workspace: Workspace) -> None:
-    """Do what the first visit to a dataset would otherwise wait for."""
+def prepare_page() -> None:
+    """Do what the first visit to any dataset would otherwise wait for."""
     for template in ("base.html", "explorer.html"):
         templates.get_template(template)
-    page_setup(default_preset(workspace.index))
+    page_setup(DEFAULT_PRESET)
     encoded_script(assets_version())
+
+
+def prepare(workspace: Workspace) -> None:
+    """Do likewise for one dataset."""
     selection_view(select(workspace))
 
 

@@ -14,8 +14,8 @@ from ...anchors.audit.analysis import Recipes, audit_of
 from ...anchors.audit.report import AuditView, audit_view
 from ...anchors.frameworks import Snippet, export_snippet
 from ...anchors.links import ANALYSIS_KEYS, recipe_link
-from ...browse.overview import describe
 from ...browse.assets import data_url, logo_url, script, styles
+from ...browse.overview import describe
 from ...browse.page import explorer_context
 from ...core.packing import deflated
 from ...core.predictions import FALSE_POSITIVES
