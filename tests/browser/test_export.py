@@ -66,3 +66,16 @@ def test_it_cuts_the_images_into_the_recipes_tiles(coco, show):
     assert len(json.loads(saved(tab).read_text())["images"]) == 8
     dialog.get_by_label("Cut the images into tiles of 120 px").uncheck()
     assert len(json.loads(saved(tab).read_text())["images"]) == 2
+
+
+def test_a_filter_can_be_set_aside_and_the_file_is_named_by_what_it_holds(coco, show, tmp_path):
+    tab = show(coco.open(), "category=dog", viewport={"width": 1280, "height": 600})
+    dialog = opened(tab, "COCO JSON")
+    expect(tab.button("Download the JSON")).to_be_in_viewport()
+    for choice, images, name in (
+        ("The whole dataset, of 4 images", 4, "pets.json"),
+        ("Only those of the filter", 2, "pets-dog.json"),
+    ):
+        dialog.get_by_label(choice).check()
+        file = tab.download(tab.button("Download the JSON").click, tmp_path)
+        assert (len(json.loads(file.read_text())["images"]), file.name) == (images, name)

@@ -180,3 +180,18 @@ def test_a_box_in_a_large_photo_is_shown_in_full_detail(show, tmp_path):
       const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
       return new Uint32Array(data.buffer).filter((pixel) => pixel === 0xff000000).length > 50000;
     }""")
+
+
+@pytest.mark.parametrize("key", ["B", "T"])
+def test_the_suspects_are_no_filter_of_the_next_page(show, farm, key):
+    tab = show(farm, "page=review&label_issue=any")
+    tab.press(key)
+    assert "label_issue" not in tab.view
+
+
+def test_an_export_from_among_the_suspects_holds_every_image(show, farm):
+    assert len(farm.where("label_issue=any")) < len(farm)
+    tab = show(farm, "label_issue=any")
+    tab.click("Share")
+    tab.click("YOLO…", exact=False)
+    expect(tab.page.locator(".outcome h3")).to_contain_text(f"{len(farm)} images with")

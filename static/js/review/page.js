@@ -193,7 +193,12 @@ export function mountReview(root) {
       left > 0 && button(`Review ${count(left)} more`, () => wait(() => own.load())),
       skipped.length > 0 && again(`Review the ${count(skipped.length)} skipped`, skipped),
       !ofIssues && canWrite && kept.length > 0 && again("Review the kept again", kept),
-      changed > 0 && viewLink({ page: "changes" }, { class: "button primary" }, "See the changes"),
+      changed > 0 &&
+        viewLink(
+          { page: "changes", label_issue: null },
+          { class: "button primary" },
+          "See the changes",
+        ),
       changed > 0 && button("Export…", () => exportDialog(undefined, new URLSearchParams())),
       own.given.length > 0 && button("Undo the last", back),
       viewLink(

@@ -1,6 +1,6 @@
 // The export dialog: the view as a dataset to train on, with what its format cannot hold.
 
-import { FILTER_KEYS, filterValues } from "anchorscope/browse/filters.js";
+import { FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { progressBar } from "anchorscope/charts/parts.js";
 import { dataset, hasObjects, source, state } from "anchorscope/core/context.js";
 import { button, errorProblem, hint, segmented } from "anchorscope/core/controls.js";
@@ -8,6 +8,7 @@ import { showDialog } from "anchorscope/core/dialogs.js";
 import { download, fill, h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
 import { request } from "anchorscope/core/http.js";
+import { isKeyIn } from "anchorscope/core/query.js";
 import { recipeTables } from "anchorscope/recipe/state.js";
 
 /** @import * as Api from "anchorscope/api.js" */
@@ -127,11 +128,13 @@ export function exportDialog(format = FORMATS[0].key, view = state.query) {
       h("span", {}, h("b", {}, title), h("span", { class: "hint" }, about)),
     );
   });
+  const kept = h("div", { class: "of-filter" });
+  if (hasObjects) kept.append(objectChoice(params, choose, closing.signal));
   const choices = [
     h("fieldset", { class: "formats" }, h("legend", {}, "Format"), formats),
     taskPart,
+    ...extentChoice(params, kept, plan),
     part("Split", splitChoice(params, plan)),
-    hasObjects && objectChoice(params, choose, closing.signal),
     hasObjects && part("Tiles", tileChoice(params, plan)),
   ];
   fill(outcome, hint("Working out what it will hold…"));
@@ -173,6 +176,37 @@ function describe({ images, objects, splits, notes, edits }) {
       notes.map((note) => h("li", {}, note)),
     ),
   ];
+}
+
+/**
+ * The choice between the whole dataset and the filter, if there is one. A filter of suspect labels
+ * is left over from cleaning, and nobody trains on those alone, so then it starts with the whole.
+ * @param {URLSearchParams} params
+ * @param {HTMLElement} ofFilter Further choices, which only the filter has.
+ * @param {() => void} changed
+ */
+function extentChoice(params, ofFilter, changed) {
+  const filter = [...params].filter(([key]) => isKeyIn(key, FILTER_KEYS));
+  if (!filter.length) return [];
+  const ofSuspects = params.has("label_issue") || params.has("label_score");
+  /** @param {boolean} isWhole */
+  const take = (isWhole) => {
+    for (const [key] of filter) params.delete(key);
+    if (!isWhole) for (const [key, value] of filter) params.append(key, value);
+    ofFilter.hidden = isWhole;
+  };
+  /** @type {(isWhole: boolean, title: string) => HTMLElement} */
+  const choice = (isWhole, title) => {
+    const onchange = () => {
+      take(isWhole);
+      changed();
+    };
+    const checked = isWhole === ofSuspects;
+    return h("label", {}, h("input", { type: "radio", name: "extent", checked, onchange }), title);
+  };
+  take(ofSuspects);
+  const whole = choice(true, `The whole dataset, of ${counted(dataset.items, "image")}`);
+  return [part("Images", whole, choice(false, "Only those of the filter")), ofFilter];
 }
 
 /**
@@ -259,7 +293,8 @@ function objectChoice(params, choose, signal) {
     element.hidden = counts.all === counts.matching;
   };
   // The plan reports a filter that fails.
-  source.call("GET", "export/subset/objects", { params, signal }).then(show, () => {});
+  const asked = { params: new URLSearchParams(params), signal };
+  source.call("GET", "export/subset/objects", asked).then(show, () => {});
   return element;
 }
 
@@ -274,15 +309,18 @@ export async function downloadExport(kind, params, signal) {
   const ending = response.headers.get("content-type")?.includes("zip") ? "zip" : kind;
   download(
     await response.blob(),
-    `${[fileStem(), params.get("format")].filter(Boolean).join("-")}.${ending}`,
+    `${[fileStem(params), params.get("format")].filter(Boolean).join("-")}.${ending}`,
   );
 }
 
-/** The dataset's name with the filter's first few values, so that files can be told apart. */
-function fileStem() {
+/**
+ * The dataset's name with the filter's first few values, so that files can be told apart.
+ * @param {URLSearchParams} params
+ */
+function fileStem(params) {
   const words =
     FILTER_KEYS.filter((key) => !key.endsWith("!")) // "dog" would be wrong for category!=dog
-      .flatMap(filterValues)
+      .flatMap((key) => params.getAll(key))
       .join(" ")
       .match(/\p{L}+/gu) ?? [];
   return [dataset.name, ...words.slice(0, NAMED_VALUES)].join("-");

@@ -1,4 +1,5 @@
-// The masthead's links between pages. The filter and the recipe go along.
+// The masthead's links between pages. The filter and the recipe go along, except for the
+// suspects of a review.
 
 import { placeInGrid } from "anchorscope/browse/filters.js";
 import { CHARTED, markUndone } from "anchorscope/charts/marks.js";
@@ -37,10 +38,11 @@ export function pageTitle(page) {
  * @returns {Changes}
  */
 export function changesFor(page) {
-  if (page === "browse") return { ...LEAVING_VIEWER, ...placeInGrid(), page: null };
+  const leaving = { ...LEAVING_VIEWER, ...(currentPage() === "review" && { label_issue: null }) };
+  if (page === "browse") return { ...leaving, ...placeInGrid(), page: null };
   const charts = CHARTED.includes(page) && { ...markUndone(), at: null };
   const inapplicable = cleared(page === "anchors" ? NOT_AUDITED : []);
-  return { ...LEAVING_VIEWER, ...charts, ...inapplicable, page };
+  return { ...leaving, ...charts, ...inapplicable, page };
 }
 
 /** The page whose link is marked. A review has no link: it is a step of the page that leads to it. */
