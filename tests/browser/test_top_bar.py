@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 import anchorscope
@@ -40,9 +41,36 @@ def test_plain_images_get_no_page_or_figure_that_needs_labels(show, demo, tmp_pa
     expect(tab.page.locator("#findings")).not_to_contain_text("Label issues")
 
 
-def test_the_demo_leads_from_its_runs_to_its_wrong_labels(visit, demo):
+def test_plain_images_are_filtered_by_their_size(show, tmp_path):
+    for number, size in enumerate([(40, 30), (80, 30), (80, 60)]):
+        Image.new("RGB", size).save(tmp_path / f"{number}.png")
+    tab = show(anchorscope.open(tmp_path))
+    for field, value, left in (("Lowest image width", "50", 2), ("Highest image height", "30", 1)):
+        tab.page.get_by_label(field).fill(value)
+        expect(tab.page.locator(".summary")).to_contain_text(f"{left} of 3 images")
+
+
+def with_two_runs(demo):
     runs = {name: demo / "demo" / "runs" / f"{name}.json" for name in ("baseline", "new")}
-    workspace = anchorscope.open(demo / "demo", predictions=runs).workspace
+    return anchorscope.open(demo / "demo", predictions=runs)
+
+
+def test_two_runs_fit_the_toolbar_of_a_laptop_and_are_named_where_they_apply(show, demo):
+    tab = show(with_two_runs(demo), viewport={"width": 1280, "height": 800})
+    tops = [tab.button(name).bounding_box()["y"] for name in ("Map", "Objects", "Shuffle")]
+    assert tops[0] < tops[1] == pytest.approx(tops[2], abs=4)
+    assert tab.page.locator(".browse > .toolbar").bounding_box()["height"] < 100
+    tab.click("Share")
+    expect(tab.button("One HTML file", exact=False)).to_contain_text("and the predictions")
+    expect(tab.page.locator(".extent")).to_have_text(
+        "The files hold the filter’s 30 images and 357 objects."
+    )
+    tab.go(tab.url + "&item=1")
+    expect(tab.page.get_by_text("The run “new” does not cover the train split.")).to_be_visible()
+
+
+def test_the_demo_leads_from_its_runs_to_its_wrong_labels(visit, demo):
+    workspace = with_two_runs(demo).workspace
     with serving([replace(workspace, synthetic=True)]) as url:
         page = visit(url).page
         page.get_by_role("link", name="two runs to compare").click()

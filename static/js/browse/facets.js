@@ -73,11 +73,13 @@ export function facets() {
     { class: "section facets" },
     parts.map((part) => part.element),
     hasBoxes && rangeFacet("objects", "Objects", "objects per image", {}, "per image"),
+    hasNoLabels && rangeFacet("image_width", "Width", "image width, in pixels"),
+    hasNoLabels && rangeFacet("image_height", "Height", "image height, in pixels"),
   );
   let splits = dataset.splits;
   const hide = () => {
     parts[0].element.hidden = splits.length < 2;
-    element.hidden = parts.every((part) => part.element.hidden);
+    element.hidden = !hasNoLabels && parts.every((part) => part.element.hidden);
   };
   hide();
   onEditsChange(() => {

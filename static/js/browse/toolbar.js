@@ -83,16 +83,20 @@ export function toolbar(toggleSidebar) {
   let tiles = 0;
   const element = h(
     "div",
-    { class: "toolbar" },
+    { class: hasServer && hasObjects && dataset.predictions ? "toolbar crowded" : "toolbar" },
     button([icon("filter"), "Filters"], toggleSidebar, { class: "button filters-toggle" }),
     h("div", { class: "row selected" }, summary, chips(FILTER_KEYS)),
     h(
       "div",
       { class: "row tools" },
-      hasObjects && (!hasNoLabels || dataset.has_model) && [modeControl(), layerControl()],
-      hasServer && captionControl(),
-      sizeControl(),
-      hasServer && sortControl(),
+      h(
+        "div",
+        { class: "tile-tools" },
+        hasObjects && (!hasNoLabels || dataset.has_model) && [modeControl(), layerControl()],
+        hasServer && captionControl(),
+        sizeControl(),
+        hasServer && sortControl(),
+      ),
       tools,
       hasServer && viewControl(),
     ),

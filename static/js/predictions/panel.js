@@ -75,7 +75,7 @@ export function predictionList(viewing) {
     const { item, prediction: chosen } = viewing;
     if (!item) return fill(element);
     if (!item.predicted) {
-      const said = `${dataset.predictions?.name} is not for ${item.split}.`;
+      const said = `The run “${dataset.predictions?.name}” does not cover the ${item.split} split.`;
       return fill(element, section("Predictions", null, hint(said)));
     }
     const { predicted } = item;
@@ -114,7 +114,8 @@ export function predictionList(viewing) {
 function baselineList(viewing, predicted, name) {
   const { baseline } = predicted;
   const { item, chosen } = viewing;
-  if (!baseline) return section("Baseline", null, hint(`${name} is not for this image.`));
+  if (!baseline)
+    return section("Baseline", null, hint(`The run “${name}” does not cover this image.`));
   const changes = (item?.shapes ?? []).map(({ id }) => changeOf(predicted, id));
   const tally = ["fixed", "broken"].map(
     (kind) => `${count(changes.filter((each) => each === kind).length)} ${kind}`,

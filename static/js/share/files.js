@@ -51,9 +51,7 @@ export function fileList(address, snapshot, signal) {
         extent,
         `The files hold the filter’s ${counted(items, "image")}`,
         hasObjects && !asksOnlyFalsePositives() && ` and ${counted(objects, "object")}`,
-        falsePositives
-          ? `, with ${counted(falsePositives, "false positive")}`
-          : dataset.runs.length > 0 && ", without predictions",
+        Boolean(falsePositives) && `, with ${counted(falsePositives ?? 0, "false positive")}`,
         ".",
       ),
     (error) => fill(extent, error.message),
@@ -67,10 +65,11 @@ export function fileList(address, snapshot, signal) {
   page.disabled = true;
   source.call("GET", "export/html/size", { params: view, signal }).then(
     (bytes) => {
-      fill(
-        size,
-        `About ${(bytes / 1e6).toFixed(1)} MB, with the grid, the viewer${hasObjects ? " and the audit" : ""}. It needs no server.`,
-      );
+      const parts = ["the grid", "the viewer"];
+      if (hasObjects) parts.push("the audit");
+      if (dataset.predictions || dataset.classifier) parts.push("the predictions");
+      const held = new Intl.ListFormat("en-GB").format(parts);
+      fill(size, `About ${(bytes / 1e6).toFixed(1)} MB, with ${held}. It needs no server.`);
       page.disabled = false;
     },
     (error) => fill(size, error.message),
