@@ -50,8 +50,10 @@ try {
   }
   location.reload();
 } catch {
-  byId("done").hidden = true;
-  byId("step").textContent = "Anchorscope has stopped. Its terminal says why.";
+  for (const id of ["done", "promise"]) byId(id).hidden = true;
+  byId("step").textContent = "Anchorscope has stopped. If it met an error, its terminal shows it.";
+  byId("step").classList.add("stopped");
+  document.title = "Stopped · Anchorscope";
 }
 
 export {};

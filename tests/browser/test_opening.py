@@ -28,3 +28,14 @@ def test_it_shows_the_first_images_and_the_progress_and_then_becomes_the_explore
         expect(page.locator(".grid canvas[data-painted]").first).to_be_visible()
         assert page.url == f"{url}d/{workspace.name}"
         page.goto("about:blank")
+
+
+def test_once_the_server_stops_it_says_so_and_promises_nothing(visit):
+    with serving_in_background(opening := Opening(is_private=True), 0) as url, closing(opening):
+        opening.reporting(no_progress)("fetching", 0)
+        tab = visit(url)
+        expect(promise := tab.page.get_by_text("The labels and filters follow")).to_be_visible()
+    expect(tab.page.get_by_role("status")).to_contain_text("Anchorscope has stopped.")
+    expect(promise).to_be_hidden()
+    expect(tab.page.get_by_role("progressbar")).to_be_hidden()
+    tab.errors[:] = [error for error in tab.errors if "net::ERR_" not in error]
