@@ -185,6 +185,14 @@ def test_the_audit_has_the_demos_figures():
         assert set(small.where(f"cause={cause}").objects["category"].to_pylist()) == {category}
 
 
+@pytest.mark.exhaustive
+def test_the_fit_has_the_demos_figures():
+    fit = anchorscope.fit(anchorscope.open("demo-scenes"), "mmdet-retinanet")
+    after, before = re.findall(r"[\d.]+%", fit.conclusion)[:2]
+    assert f"matched objects from {before} to {after}" in text_of("anchors.md")
+    assert "AnchorGenerator" in fit.snippet.text
+
+
 def test_the_simulation_has_the_demos_figures(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["simulate", "demo-drone", "--options", "--json"])

@@ -230,3 +230,9 @@ def test_states_say_what_is_going_on(show, worked, view, words):
     expect(reports).to_contain_text(words)
     assert reports.evaluate("e => e.scrollWidth <= e.clientWidth")
     tab.allow_refusal()
+
+
+def test_a_pinned_recipe_says_what_to_do_next(show, worked):
+    tab = show(worked, "page=anchors&report=compare")
+    tab.click("Pin as baseline")
+    expect(headline(tab)).to_have_text("This recipe assigns as the baseline does")

@@ -144,6 +144,11 @@ function draw(compared, redraw) {
   ];
   const [had, has] = [versus, recipe].map(({ verdicts }) => verdicts.outbid + verdicts.unreachable);
   const isBrief = compared.differences.length <= MOST_LEADING;
+  if (!(ofCheckpoints || compared.differences.length || gained || lost)) {
+    const next =
+      "Move a slider in the sidebar, or choose another recipe, to see what that gains and loses.";
+    return [headline("This recipe assigns as the baseline does", next), differencesChart(compared)];
+  }
   return [
     ofCheckpoints
       ? checkpointsLead(compared, linked)
