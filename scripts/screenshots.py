@@ -14,14 +14,15 @@ from .driving import chromium, serving, settle
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 _LONGEST_FIT_MS = 120_000
 _WALK = "demo-scenes?recipe=mmdet-retinanet"
+_DRONE = "demo-drone?recipe=ultralytics-yolo11"
 _TOO_SMALL = f"{_WALK}&size=small&cause=too-small&mode=objects"
 _ANCHORS = "layers=boxes,labels,positive"
 SHOTS = {  # the dataset and view, the keys to press in it, and the window's height
     "training": ("demo-drone?page=anchors&report=training", "", 900),
-    "sample": ("demo-drone?item=train/0003&object=train/0003/83&training_sample=2-4", "", 860),
+    "sample": (f"{_DRONE}&item=train/0003&object=train/0003/83&training_sample=2-4", "", 860),
     "audit": (f"{_WALK}&size=small&page=anchors", "", 720),
-    "crops": (_TOO_SMALL, "", 560),
-    "why": (f"{_TOO_SMALL}&item=9&object=101&{_ANCHORS}", "z", 780),
+    "crops": (f"{_TOO_SMALL}&layers=boxes", "", 560),
+    "why": (f"{_TOO_SMALL}&item=9&object=101&{_ANCHORS}", "z", 1120),
     "fit": (f"{_WALK}&page=anchors&report=fit&fit=0", "", 780),
     "browse": ("demo?layers=masks,boxes", "", 860),
     "stats": ("demo?page=stats", "", 720),
@@ -29,7 +30,7 @@ SHOTS = {  # the dataset and view, the keys to press in it, and the window's hei
     "review": ("demo?page=review&label_issue=any", "", 720),
     "evaluation": ("demo?page=predictions&baseline=none", "", 720),
     "runs": ("demo?page=predictions&group=attr.light", "", 860),
-    "share": ("demo?category=bird&size=small", "S", 860),
+    "share": ("demo?category=bird&size=small", "S", 800),
 }
 
 
@@ -47,6 +48,8 @@ def main() -> None:
             if name == "cleaning":
                 page.get_by_role("button", name="Remove 3 duplicates").click()
             page.keyboard.type(keys)
+            if name == "share":
+                page.get_by_text("MB, with the grid").wait_for()
             settle(page)
             Image.open(io.BytesIO(page.screenshot())).save(IMAGES / f"{name}.webp", quality=90)
             page.close()
