@@ -5,7 +5,7 @@ Whether a target holds is not tested here: that is for `make bench`, on an idle 
 
 import pytest
 
-from benchmarks import edits, filters, fit, growth, many_categories, predictions, runs, synth_coco
+from benchmarks import edits, filters, growth, many_categories, predictions, runs, synth_coco
 
 pytestmark = pytest.mark.exhaustive
 
@@ -60,6 +60,7 @@ def test_many_categories(output):
 
 @pytest.mark.usefixtures("short_search")
 def test_the_fit_says_that_its_boxes_are_generated(output, small):
-    printed = output(fit, str(small), SEEDS=[0], PRESETS=fit.PRESETS[:1])
+    fit = pytest.importorskip("benchmarks.fit", reason="its peer needs torch")
+    printed = output(fit, str(small), SEEDS=[0], TIME_TARGETS={"torchvision-faster-rcnn": 1})
     assert "These boxes are generated" in printed
     assert "ahead of both" in printed

@@ -18,6 +18,7 @@ def test_keypoints_are_drawn_and_named_and_captions_are_marked(show, coco):
     assert (drawn[:80, :80] == GREY).all()  # unlabelled
 
     tab.press("ArrowDown")
+    tab.page.get_by_text("Each keypoint").dispatch_event("click")
     points = tab.page.get_by_role("list", name="Keypoints").locator(".name")
     expect(points).to_have_text(["nose", "paw hidden"])
     assert (drawn[85:95, 60:78] == GREY).all()

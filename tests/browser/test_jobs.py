@@ -104,7 +104,7 @@ def test_see_a_models_misses_beside_the_anchors_and_send_them(coco, show, visit,
     coco.document["categories"][2]["name"] = markup
     tab = show(coco.open(predictions=write_results(tmp_path / "results.json", GUESSES)), "score=0")
     tab.press("P")
-    tab_to(tab, "The model’s recipe", 9)
+    tab_to(tab, "The model’s recipe", 10)
     tab.page.keyboard.type("YOLOv")
     tab.settle()
     tab_to(tab, "small, matched", 2)

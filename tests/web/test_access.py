@@ -96,6 +96,7 @@ def test_every_route_but_health_needs_a_token(client):
     assert {("GET", "d/pets"), ("GET", "api/openapi.json"), ("POST", RELOAD)} < set(answers)
     for public in ("healthz", "static/modules.js", "static/styles.css"):  # these hold no data
         assert answers.pop(("GET", public)).status_code == 200
+        answers.pop(("HEAD", public), None)
     assert [route for route, answer in answers.items() if answer.status_code != 401] == []
     assert [route for route, answer in answers.items() if "pets" in answer.text] == []
 
