@@ -5,6 +5,9 @@ BOXES ?= $(or $(wildcard ../shared/data/coco-boxes),.bench/boxes)
 # That of label issues needs real data, and is left out without it.
 REAL ?= ../shared/data
 
+# Else each server would compile the kernel in the background. `benchmarks/compiling.py` times that.
+COMPILE := from anchorscope.anchors.audit.compiling import load_kernel; load_kernel()
+
 # Packages are installed uncompiled, so without bytecode each process of a test compiles its imports.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -20,7 +23,7 @@ test:
 # After Node, since apt installs one thing at a time.
 test-tools: node_modules/installed
 	$(BIN)/python scripts/provision.py browser
-	$(BIN)/python -c 'from anchorscope.anchors.audit.compiling import load_kernel; load_kernel()'
+	$(BIN)/python -c '$(COMPILE)'
 
 wheel: .venv/dev-installed
 	$(BIN)/python scripts/check_wheel.py
@@ -80,6 +83,7 @@ DATA_models := .bench/models
 
 bench: .venv-torch/installed $(foreach name,$(ONLY),$(DATA_$(name)))
 	.venv-torch/bin/python scripts/provision.py browser
+	.venv-torch/bin/python -c '$(COMPILE)'
 	$(MAKE) --keep-going $(ONLY:%=bench-%)
 
 bench-%:

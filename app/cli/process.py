@@ -1,6 +1,7 @@
 """Settings for the whole process, which a command may change and a library may not."""
 
 import gc
+import os
 import signal
 import sys
 from importlib import import_module
@@ -10,6 +11,8 @@ from importlib.abc import MetaPathFinder
 def tune_process(serves: bool) -> None:
     if serves:
         gc.disable()  # until `settle`
+        # On a virtual machine, fresh huge pages can take a third of a first opening's time.
+        os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
     gc.set_threshold(100_000)  # imports and readers make many objects, and almost no cycles
     sys.setswitchinterval(0.001)  # a thread that has read from a file need not wait 5 ms to go on
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that it tidies up

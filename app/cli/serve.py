@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib import import_module
+from functools import cache
 from itertools import zip_longest
 from pathlib import Path
 from socket import socket
@@ -17,6 +18,7 @@ import typer
 from starlette.datastructures import State
 
 from ..api.naming import check_name, renamed
+from ..core.source import Source
 from ..errors import AnchorscopeError
 from ..formats.opening import open_dataset, open_demo
 from ..web.guard import is_loopback
@@ -201,11 +203,16 @@ def _open_all(
     for name in names:
         check_name(name)
     with ThreadPoolExecutor(1) as meanwhile, progress_bar() as bar:
-        meanwhile.submit(_load_explorer)
-        progress = opening.reporting(bar)
+        progress, load = opening.reporting(bar), cache(lambda: meanwhile.submit(_load_explorer))
+
+        def recognised(source: Source) -> None:
+            opening.recognised(source)
+            load()
+
         if not paths:
+            load()
             return open_demo(progress)
         return [
-            renamed(open_dataset(path, images, progress, columns, True, opening.recognised), name)
+            renamed(open_dataset(path, images, progress, columns, True, recognised), name)
             for path, name in zip_longest(paths, names)
         ]

@@ -1,6 +1,7 @@
 """Parse a source once into an index in the cache, and memory-map that from then on."""
 
 from dataclasses import replace
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from ..progress import Progress, no_progress
 from ..storage.cache import cache_folder, cached, cause_of, digest
+from ..storage.cores import all_cores
 from ..storage.files import change_stamp
 from .index import Index, whole
 from .records import RECORDS_FILE, RecordStore, RecordWriter
@@ -34,11 +36,8 @@ def load_index(source: Source, progress: Progress) -> Index:
     def write(folder: Path) -> None:
         with (folder / RECORDS_FILE).open("w+b") as sink:
             parts = _read(source, RecordWriter(sink, folder / RECORDS_FILE), progress)
-        for name, part in parts.items():
-            if isinstance(part, pa.Table):
-                write_table(part, folder / f"{name}.arrow")
-            else:
-                np.save(folder / f"{name}.npy", part)
+        with all_cores() as pool:
+            list(pool.map(partial(_write_part, folder), parts, parts.values()))
 
     def load(folder: Path) -> Index:
         parts = {file.stem: map_table(file) for file in folder.glob("*.arrow")}
@@ -50,6 +49,13 @@ def load_index(source: Source, progress: Progress) -> Index:
 
     folder = cache_folder() / "index" / digest(source.path, source.images)
     return cached(folder, version, write, load, do_without)
+
+
+def _write_part(folder: Path, name: str, part: Any) -> None:
+    if isinstance(part, pa.Table):
+        write_table(part, folder / f"{name}.arrow")
+    else:
+        np.save(folder / f"{name}.npy", part)
 
 
 def index_in_memory(source: Source, version: str, progress: Progress = no_progress) -> Index:

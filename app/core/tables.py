@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..storage.cores import all_cores
 from ..words import readable
 from .box_checks import check_boxes
 from .index import Origin, corners_column, whole
@@ -82,11 +83,18 @@ def assemble(splits: Sequence[Split]) -> dict[str, pa.Table]:
         "first_object": offsets,
         "object_count": counts.astype(np.int32),
     }
-    listed["id"], repeats = _unique_ids(listed["id"], item_splits[owners], names, invent_object_id)
-    objects = {name: values.take(order) for name, values in listed.items()}
-    objects |= {"item_id": item_ids.take(owners[order]), "category": named(objects["category"])}
+    with all_cores() as pool:  # numpy and Arrow let go of the GIL
+        others = (name for name in listed if name != "id")
+        taken = {name: pool.submit(listed[name].take, order) for name in others}
+        taken["item_id"] = pool.submit(item_ids.take, owners[order])
+        given = listed["id"]
+        listed["id"], repeats = _unique_ids(given, item_splits[owners], names, invent_object_id)
+        found = [[*split.findings, *check_boxes(split)] for split in splits]
+        is_as_given = listed["id"].equals(listed["source_id"])
+        ids = taken["source_id"].result() if is_as_given else listed["id"].take(order)
+        objects = {"id": ids} | {name: values.result() for name, values in taken.items()}
+    objects["category"] = named(objects["category"])
 
-    found = [[*split.findings, *check_boxes(split)] for split in splits]
     for k, finding in (*_clashing_category_ids(splits), *_clashing_keypoints(splits)):
         found[k].append(finding)
     for row in repeats:

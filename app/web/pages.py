@@ -76,6 +76,7 @@ def prepare_page() -> None:
 def prepare(workspace: Workspace) -> None:
     """Do likewise for one dataset."""
     selection_view(select(workspace))
+    checked_so_far(workspace)
 
 
 def refusal(request: Request, message: str, status: int, for_programs: str = "") -> Response:

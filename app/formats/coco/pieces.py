@@ -91,7 +91,7 @@ class Pieces:
             for process, shared in others:
                 if not process.wait():
                     shared.seek(0)
-                    batches += pickle.loads(shared.read())
+                    batches += pickle.load(shared)
         return sorted(batches, key=lambda batch: batch.spans[0, 0])
 
     def take_turns(
