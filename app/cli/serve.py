@@ -6,8 +6,8 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
-from importlib import import_module
 from functools import cache
+from importlib import import_module
 from itertools import zip_longest
 from pathlib import Path
 from socket import socket

@@ -43,6 +43,13 @@ def columns_of(listed: list[Annotation], records: Rows) -> tuple[Any, ...]:
     boxes: list[float] = []
     for entry in listed:
         boxes += entry.bbox or NO_BOX
+    # Most lists have none of these fields, so one pass over all the entries stands for three.
+    ignore, point_counts = np.zeros(len(listed), np.bool_), np.zeros(len(listed), np.int32)
+    rotated: tuple[Rows, NDArray[np.float64]] = records[:0], np.empty((0, 4, 2))
+    if [e for e in listed if e.ignore or e.keypoints is not None or e.corners or e.attributes]:
+        ignore = as_array([entry.ignore for entry in listed], "?")
+        counts = [0 if e.keypoints is None else _count_points(e.keypoints) for e in listed]
+        point_counts, rotated = as_array(counts, "i"), _rotated_boxes(listed, records)
     return (
         gather_ids([entry.id for entry in listed]),
         gather_ids([entry.image_id for entry in listed]),
@@ -50,30 +57,31 @@ def columns_of(listed: list[Annotation], records: Rows) -> tuple[Any, ...]:
         as_array(boxes, "d").reshape(-1, 4),
         as_array([math.nan if entry.area is None else entry.area for entry in listed], "d"),
         as_array([entry.iscrowd for entry in listed], "?"),
-        as_array([entry.ignore for entry in listed], "?"),
-        as_array([0 if e.keypoints is None else _count_points(e.keypoints) for e in listed], "i"),
+        ignore,
+        point_counts,
         records,
-        *_rotated_boxes(listed, records),
+        *rotated,
     )
 
 
 def _rotated_boxes(listed: list[Annotation], records: Rows) -> tuple[Rows, NDArray[np.float64]]:
     """Return the records that have a rotated box, and their corners."""
     rows, found = [], []
-    if [entry for entry in listed if entry.corners or entry.attributes]:
-        for row, entry in enumerate(listed):
-            degrees = isinstance(entry.attributes, dict) and entry.attributes.get("rotation")
-            if isinstance(entry.corners, list) and len(entry.corners) == 8:
-                corners = entry.corners
-            elif entry.bbox and _are_numbers([degrees, *entry.bbox]) and (degrees or 0) % 360:
-                x, y, w, h = entry.bbox
-                box = x + w / 2, y + h / 2, w, h, math.radians(degrees or 0)
-                corners = from_xywhr(np.array([box])).ravel().tolist()
-            else:
-                continue
-            if _are_numbers(corners):
-                rows.append(row)
-                found += corners
+    for row, entry in enumerate(listed):
+        degrees = isinstance(entry.attributes, dict) and entry.attributes.get("rotation")
+        if not (degrees or entry.corners):
+            continue
+        if isinstance(entry.corners, list) and len(entry.corners) == 8:
+            corners = entry.corners
+        elif entry.bbox and _are_numbers([degrees, *entry.bbox]) and (degrees or 0) % 360:
+            x, y, w, h = entry.bbox
+            box = x + w / 2, y + h / 2, w, h, math.radians(degrees or 0)
+            corners = from_xywhr(np.array([box])).ravel().tolist()
+        else:
+            continue
+        if _are_numbers(corners):
+            rows.append(row)
+            found += corners
     return records[rows], as_array(found, "d").reshape(-1, 4, 2)
 
 
