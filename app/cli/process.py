@@ -20,7 +20,7 @@ def tune_process(serves: bool) -> None:
 
 
 def settle() -> None:
-    """End a server's launch. What that has made stays, so no collection need go through it."""
+    """End a server's imports. What they have made stays, so no collection need go through it."""
     if not gc.isenabled():
         gc.freeze()
         gc.enable()

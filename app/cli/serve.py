@@ -131,7 +131,6 @@ def serve(
             prepare(datasets[0])
             if not public and (shared := url_of(listener, for_others=True)) != url_of(listener):
                 app.state.share_origin = shared.rstrip("/")
-            settle()
             opening.ready(app)
         with suppress(KeyboardInterrupt):
             _announce(app.state, listener, public)
@@ -193,6 +192,7 @@ def _load_explorer() -> None:
     for module in ("..web.application", "..web.routes.grid", ".attaching"):
         import_module(module, __package__)
     import_module("..web.pages", __package__).prepare_page()
+    settle()
 
 
 def _open_all(
@@ -209,10 +209,9 @@ def _open_all(
             opening.recognised(source)
             load()
 
-        if not paths:
-            load()
-            return open_demo(progress)
-        return [
+        opened = [
             renamed(open_dataset(path, images, progress, columns, True, recognised), name)
             for path, name in zip_longest(paths, names)
         ]
+        load()  # no source is recognised for a demo
+        return opened or open_demo(progress)
