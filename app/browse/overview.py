@@ -143,6 +143,11 @@ def _source_rows(index: Index) -> list[list[int]]:
     return rows
 
 
+def _has_attributes(source: Workspace) -> bool | None:
+    """No edit adds one, so the sample is taken once, and not again after each edit."""
+    return source.cache.get("has attributes", lambda _: [sample_has_attributes(source.index)])[0]
+
+
 def describe(workspace: Workspace) -> DatasetView:
     index = workspace.index
     states = {question.state for question in questions_in(workspace.unedited.index)}
@@ -166,7 +171,7 @@ def describe(workspace: Workspace) -> DatasetView:
         has_objects=index.has_objects,
         has_captions=index.has_captions,
         has_keypoints=index.has_keypoints,
-        has_attributes=bool(workspace.attached(Joined)) or sample_has_attributes(index),
+        has_attributes=bool(workspace.attached(Joined)) or _has_attributes(workspace.unedited),
         packed_shape=shape if shape and max(shape) <= _LARGEST_IN_SHEETS else None,
         splits=list(index.split_members),
         categories=list(map(CategoryView, *columns)),

@@ -30,6 +30,7 @@ from .dense import counts_at_once
 Entry = Callable[..., None]
 
 _COMPILER_WAIT = 30  # seconds to wait for the background process, before compiling here instead
+_HEAD_START = 2  # seconds for a server's first screen, which even a process of low priority slows
 _MOST_DENSE = 10_000  # boxes: the dense path takes about as long for them as compiling does
 _MOST_COUNTED = 1_000_000  # the same, where it counts all their positives at once
 _STAMP = f"kernel.{sys.implementation.cache_tag}.stamp"  # beside numba's files: what they hold
@@ -175,11 +176,20 @@ def compiling_in_background() -> Iterator[None]:
     if is_compiled() or not _compiler_once.acquire(blocking=False):
         yield
         return
-    with _start_compiler() as compiler:
+    with ExitStack() as started:
+
+        def start() -> None:
+            with suppress(OSError):
+                started.callback(started.enter_context(_start_compiler()).terminate)
+
+        timer = threading.Timer(_HEAD_START, start)
+        timer.daemon = True
+        timer.start()
         try:
             yield
         finally:
-            compiler.terminate()
+            timer.cancel()
+            timer.join()
             _compiler_once.release()
 
 
