@@ -66,16 +66,18 @@ def assemble(splits: Sequence[Split]) -> dict[str, pa.Table]:
     counts = np.bincount(owners, minlength=len(item_splits))
     offsets = np.cumsum(counts) - counts
 
-    def invent_item_id(row: int) -> str:
-        return f"{names[item_splits[row]]}/{row - first_items[item_splits[row]]}"
+    def invent_item_ids(rows: Rows) -> pa.Array:
+        own = item_splits[rows]
+        return _numbered(pa.array(names).take(own), rows - np.take(first_items, own))
 
-    def invent_object_id(row: int) -> str:
-        return f"{item_ids[owners[row]]}/{sorted_rows[row] - offsets[owners[row]]}"
+    def invent_object_ids(rows: Rows) -> pa.Array:
+        own = owners[rows]
+        return _numbered(item_ids.take(own), sorted_rows[rows] - offsets[own])
 
     def named(category_rows: pa.Array) -> pa.Array:
         return pa.DictionaryArray.from_arrays(category_rows, categories["name"].combine_chunks())
 
-    item_ids, _ = _unique_ids(items["id"], item_splits, names, invent_item_id)
+    item_ids, _ = _unique_ids(items["id"], item_splits, names, invent_item_ids)
     items |= {
         "id": item_ids,
         "split": pa.DictionaryArray.from_arrays(item_splits, pa.array(names)),
@@ -88,7 +90,7 @@ def assemble(splits: Sequence[Split]) -> dict[str, pa.Table]:
         taken = {name: pool.submit(listed[name].take, order) for name in others}
         taken["item_id"] = pool.submit(item_ids.take, owners[order])
         given = listed["id"]
-        listed["id"], repeats = _unique_ids(given, item_splits[owners], names, invent_object_id)
+        listed["id"], repeats = _unique_ids(given, item_splits[owners], names, invent_object_ids)
         found = [[*split.findings, *check_boxes(split)] for split in splits]
         is_as_given = listed["id"].equals(listed["source_id"])
         ids = taken["source_id"].result() if is_as_given else listed["id"].take(order)
@@ -282,7 +284,7 @@ def merge_categories(splits: Sequence[Sequence[Category]]) -> tuple[pa.Table, li
 
     name_uses = Counter(category.name for category in merged)
     names = [c.name if name_uses[c.name] == 1 else f"{c.name} (id {c.source_id})" for c in merged]
-    unique, _ = _unique_ids(pa.array(names, pa.string()), np.zeros(len(names), int), [""], str)
+    unique, _ = _unique_ids(pa.array(names, pa.string()), np.zeros(len(names), int), [""], None)
     table = pa.table(
         {
             "id": pa.array([category.source_id for category in merged], pa.string()),
@@ -341,28 +343,38 @@ def repeated(ids: pa.Array) -> NDArray[np.bool_]:
     return np.asarray((np.bincount(codes)[codes] > 1) & (codes < len(encoded.dictionary)))
 
 
+def _numbered(stems: pa.Array, numbers: Rows) -> pa.Array:
+    return pc.binary_join_element_wise(stems, pa.array(numbers).cast(pa.string()), "/")
+
+
 def _unique_ids(
-    source_ids: pa.Array, splits: Rows, split_names: Sequence[str], invent: Callable[[int], str]
+    source_ids: pa.Array,
+    splits: Rows,
+    split_names: Sequence[str],
+    invent: Callable[[Rows], pa.Array] | None,
 ) -> tuple[pa.Array, list[int]]:
     """Return unique IDs, and the rows that repeat an earlier ID of their own split.
 
     An ID that several splits use becomes `split/ID`; its repeats within a split become `ID~2`,
-    `ID~3` and so on; a row without one gets `invent(row)`.
+    `ID~3` and so on; the rows without one get `invent(rows)`.
     """
-    unusable = repeated(source_ids) | source_ids.is_null().to_numpy(zero_copy_only=False)
-    if not unusable.any():
-        return source_ids, []
+    filled, missing = source_ids, source_ids.is_null().to_numpy(zero_copy_only=False)
+    if invent and missing.any():
+        filled = pc.replace_with_mask(source_ids, missing, invent(np.flatnonzero(missing)))
+    if not (unusable := repeated(filled)).any():
+        return filled, []
+    if missing.any():
+        unusable = repeated(source_ids) | missing
     rows: list[int] = np.flatnonzero(unusable).tolist()
     uses = list(zip(source_ids.take(rows).to_pylist(), splits[rows].tolist(), strict=True))
     split_count = Counter(source_id for source_id, _ in set(uses))
     taken = set(source_ids.filter(~unusable).to_pylist())
     seen: Counter[str] = Counter()
     qualified, repeats = [], []
-    for row, (source_id, split) in zip(rows, uses, strict=True):
-        if source_id is None:
-            stem = invent(row)
-        else:
-            stem = f"{split_names[split]}/{source_id}" if split_count[source_id] > 1 else source_id
+    stems = filled.take(rows).to_pylist()
+    for row, stem, (source_id, split) in zip(rows, stems, uses, strict=True):
+        if source_id is not None:
+            stem = f"{split_names[split]}/{stem}" if split_count[source_id] > 1 else stem
             if seen[stem]:
                 repeats.append(row)
         seen[stem] += 1

@@ -153,6 +153,15 @@ def test_a_repeated_annotation_id_stays_on_its_own_image(coco):
     assert [(each["id"], each["item_id"]) for each in repeats] == [("11", "1"), ("11~2", "3")]
 
 
+@pytest.mark.parametrize(("other", "invented"), [(31, "1/0"), ("1/0", "1/0~2")])
+def test_an_annotation_without_an_id_gets_one_that_no_other_has(coco, other, invented):
+    coco.annotation(31)["id"] = other
+    del coco.annotation(11)["id"]
+    assert ids(coco.open().objects) == [
+        {"11": invented, "31": str(other)}.get(own, own) for own in CLEAN_IDS
+    ]
+
+
 def test_the_owner_is_never_guessed_between_images_with_one_id(coco):
     coco.document["images"][3]["id"] = 3
     data = coco.open()
