@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
@@ -55,6 +56,7 @@ def is_split_folder(folder: Path) -> bool:
     return bool(re.fullmatch(r"[-_\d]*(set|data|images)?", folder.name.lower().replace(split, "")))
 
 
+@lru_cache(maxsize=256)
 def split_rank(split: str | None) -> int:
     """Return 0 for a split of training, 1 for validation, 2 for test, and 3 for any other."""
     name = "val" if split == "dev" else split or ""

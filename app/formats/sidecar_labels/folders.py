@@ -176,8 +176,10 @@ class Tree:
     def relative(self, file: Path | str) -> str:
         """Return a file's path from the root, or else from `images`, with forward slashes."""
         text = str(file)
-        prefix = next((each for each in self._prefixes if text.startswith(each)), "")
-        return text[len(prefix) :].replace(os.sep, "/")
+        for prefix in self._prefixes:
+            if text.startswith(prefix):
+                return text[len(prefix) :].replace(os.sep, "/")
+        return text.replace(os.sep, "/")
 
     def on_disk(self, path: str) -> str:
         """Return a path in the tree as the disk spells it, if only its letter case differs."""

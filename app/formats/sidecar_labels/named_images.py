@@ -39,6 +39,8 @@ _MAX_OPENED = 24  # files of each folder, in looking for a format
 _URL = re.compile(r"[a-z][a-z\d+]+://|/data/", re.I)
 # Label Studio's local storage, and its proxy for a bucket's files, give the path as a parameter.
 _PATH_PARAMETER = re.compile(r"[?&]d=([^&]*)")
+_EMPTY_PART = re.compile(r"(^|/)\.?(/|$)")  # of a path, which pathlib would leave out
+_LEADS_OUT = re.compile(r"^/|:|(^|/)\.\./")
 
 
 def find_files(
@@ -254,14 +256,14 @@ class _NamedImages:
         # Where different names lead to one image, only a name that spells its path may have it.
         claims = Counter(own for own, _ in {*zip(found, (e.name for e in images), strict=True)})
         for image, own in zip(images, found, strict=True):
-            path = PurePosixPath(path_in(image.name))
+            path = path_in(image.name)
+            path = str(PurePosixPath(path)) if _EMPTY_PART.search(path) else path
             if own and claims[own] > 1 and not own.replace(os.sep, "/").endswith(f"/{path}"):
                 own = None
-            name = image.split or split or tree.split_at(own or str(path)) or NO_SPLIT
+            name = image.split or split or tree.split_at(own or path) or NO_SPLIT
             if own and self._is_another_splits(own, name):
                 own = None
-            is_plain = not (path.is_absolute() or re.search(r":|(^|/)\.\./", str(path)))
-            image.name = str(path) if is_plain else path.name
+            image.name = PurePosixPath(path).name if _LEADS_OUT.search(path) else path
             self._add_entry(Entry(own, text, [readable(name)]), image)
 
     def _is_another_splits(self, image: str, split: str) -> bool:

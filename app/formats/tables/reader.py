@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import repeat
 from math import inf, isnan
 from pathlib import Path
 from typing import Any
@@ -204,7 +203,7 @@ class _Table:
     class_names: Mapping[str, str]
     format: str = ""
     fractions: bool = False
-    _block: tuple[range, list[Any]] = (range(0), [])  # some rows, as `_single_boxes` gives them
+    _block: tuple[range, list[list[Any]]] = (range(0), [])  # some rows, from `_single_boxes`
 
     def images(self) -> Iterator[LabelledImage | Finding]:
         keys, owners = self._owners()
@@ -305,42 +304,43 @@ class _Table:
         if places.start not in self._block[0] or places[-1] not in self._block[0]:
             ahead = range(places.start, min(places.stop + _BLOCK, len(self.rows)))
             self._block = ahead, self._single_boxes(ahead)
-        (held, rows), (across, down) = self._block, size_wh if self.fractions else (1, 1)
-        for place in places:
-            is_sound, name, record, (x, y, right, bottom), crowd, line = rows[place - held.start]
-            if is_sound:
-                x, y = x * across, y * down
-                w, h = right * across - x, bottom * down - y
-                yield Label(name, record, (x, y, w, h), w * h, False, crowd, line)
-            else:
+        (held, columns), (across, down) = self._block, size_wh if self.fractions else (1, 1)
+        part = slice(places.start - held.start, places.stop - held.start)
+        rows = zip(places, *[own[part] for own in columns], strict=True)
+        for place, is_sound, name, attributes, crowd, line, a, b, c, d, x, y, right, bottom in rows:
+            if not is_sound:
                 yield from self._labels(range(place, place + 1), size_wh)
+                continue
+            record: Record = {"box": [a, b, c, d]}
+            if attributes:
+                record["attributes"] = attributes
+            if self.fractions:
+                record["normalised"] = True
+            x, y = x * across, y * down
+            w, h = right * across - x, bottom * down - y
+            yield Label(name, record, (x, y, w, h), w * h, False, crowd, line)
 
-    def _single_boxes(self, places: range) -> list[Any]:
-        """Work out rows column by column. One is sound if it has a class and a proper box."""
-        layout, part = self.layout, slice(places.start, places.stop)
+    def _single_boxes(self, places: range) -> list[list[Any]]:
+        """Work out rows as columns. One is sound if it has a class and a proper box.
+
+        A list for each row would live long enough to set off full collections of garbage.
+        """
+        layout, part, count = self.layout, slice(places.start, places.stop), len(places)
         columns = self.rows.columns(part)
         boxes = np.array([_numbers(columns[key]) for key in layout.box])
         corners = np.array(as_corners(list(boxes), self.format))
-        names = _for_each(self._class, columns.get(layout.category)) or [DEFAULT_CLASS] * len(
-            places
-        )
+        names = _for_each(self._class, columns.get(layout.category)) or [DEFAULT_CLASS] * count
         is_sound = (corners[2:] >= corners[:2]).all(axis=0) & np.array(names, object).astype(bool)
-        records: list[Record] = [{"box": box} for box in boxes.T.tolist()]
+        attributes: list[Record | None] = [None] * count
         if free := [key for key in columns if key not in self._used]:
             values = (_for_each(_unless_blank, columns[key]) for key in free)
-            for record, own in zip(records, zip(*values, strict=True), strict=True):
-                attributes = dict(zip(free, own, strict=True))
-                if None in own:
-                    attributes = {k: value for k, value in attributes.items() if value is not None}
-                record |= {"attributes": attributes} if attributes else {}
-        for record in records if self.fractions else ():
-            record["normalised"] = True
-        crowds = _for_each(_is_true, columns.get(layout.crowd)) or repeat(False)
-        lines = self.rows.lines[part].tolist()
-        rows = zip(
-            is_sound.tolist(), names, records, corners.T.tolist(), crowds, lines, strict=False
-        )
-        return list(rows)
+            attributes = [
+                {key: value for key, value in zip(free, own, strict=True) if value is not None}
+                for own in zip(*values, strict=True)
+            ]
+        crowds = _for_each(_is_true, columns.get(layout.crowd)) or [False] * count
+        lines, numbers = self.rows.lines[part].tolist(), [*boxes.tolist(), *corners.tolist()]
+        return [is_sound.tolist(), names, attributes, crowds, lines, *numbers]
 
     def _labels(self, places: range, size_wh: Size) -> Iterator[Label]:
         layout = self.layout
