@@ -110,7 +110,8 @@ def prepare_for(recipe: Recipe, boxes: int, progress: Progress) -> None:
     elif not _once.locked() and _compiler_once.acquire(blocking=False):
         # A command does not wait for it. It ends by itself, and the next command has the kernel.
         with suppress(OSError):
-            threading.Thread(target=_start_compiler().wait, daemon=True).start()
+            if not _is_compiler_running():
+                threading.Thread(target=_start_compiler().wait, daemon=True).start()
 
 
 def load_kernel(progress: Progress = no_progress) -> Entry:
@@ -160,9 +161,22 @@ def _compile(entry: Any) -> None:
             Path(entry.stats.cache_path, _STAMP).write_text(_stamp())
 
 
+def _compiler_arguments() -> list[str]:
+    """The last only tells it from the compilers of other installs and other caches."""
+    return ["-P", "-m", __name__, digest(_stamp(), os.environ.get("NUMBA_CACHE_DIR"))]
+
+
+def _is_compiler_running() -> bool:
+    """Its lock cannot tell: on a busy machine, a loop of commands outruns each one's imports."""
+    import psutil
+
+    own = _compiler_arguments()
+    return any((each.info["cmdline"] or [])[1:] == own for each in psutil.process_iter(["cmdline"]))
+
+
 def _start_compiler() -> subprocess.Popen[bytes]:
     """Compile in a process of the lowest priority, since a thread would hold up the others."""
-    command, quiet = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
+    command, quiet = [sys.executable, *_compiler_arguments()], subprocess.DEVNULL
     compiler = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
     if hasattr(os, "setpriority"):
         with suppress(OSError):

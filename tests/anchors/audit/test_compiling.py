@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
@@ -39,6 +40,32 @@ def test_a_fresh_install_answers_without_the_kernel(demo, tmp_path, name):
     data = anchorscope.open(demo / name)
     assert pq.read_table(tmp_path / "audit").equals(anchorscope.audit(data))
     assert pq.read_table(tmp_path / "simulate").equals(anchorscope.simulate(data, epochs=1))
+
+
+# The compiler is held still, as it is on a busy machine. The program prints its children's IDs.
+STARVED = """
+import anchorscope, psutil
+from anchorscope.anchors.audit.compiling import prepare_for
+prepare_for(anchorscope.recipe("ultralytics-yolo11"), 1, lambda *_: None)
+for child in psutil.Process().children():
+    child.suspend()
+    print(child.pid)
+"""
+
+
+def test_repeated_commands_share_one_compiler_which_holds_no_pipe(tmp_path):
+    compilers, counts = [], []
+    try:
+        for cache in ("first", "first", "second"):
+            environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / cache)}
+            command = [sys.executable, "-c", STARVED]
+            said = subprocess.run(command, capture_output=True, env=environment, timeout=120)
+            compilers += [psutil.Process(int(pid)) for pid in said.stdout.split()]
+            counts.append(len(compilers))
+    finally:
+        for compiler in compilers:
+            compiler.kill()
+    assert counts == [1, 1, 2]
 
 
 def test_another_process_knows_that_the_kernel_is_compiled():
