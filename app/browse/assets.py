@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 
@@ -34,21 +35,34 @@ _EXPORT = re.compile(r"^export ((?:async )?(?:function\*?|class|const) (\w+|\{[^
 _BOUND_NAME = re.compile(r"\w+\b(?!:)")
 
 
-def script() -> str:
-    """Return the explorer's modules as one script.
+def scripts() -> tuple[str, str]:
+    """Return the explorer's modules as two scripts: those that `main.js` imports, and the others.
 
     A browser takes a millisecond to fetch each module, even from a `data:` URL, and keeps no
     compiled code for those. A bundler would need a build step in every install from source.
     """
-    paths = {path.relative_to(STATIC / "js").as_posix(): path for path in STATIC.glob("js/**/*.js")}
-    modules = (
-        f'"anchorscope/{name}": {_as_function(path.read_text("utf-8"))},\n'
-        for name, path in sorted(paths.items())
-        if not name.startswith("home/")
-    )
+    texts = {
+        f'"anchorscope/{path.relative_to(STATIC / "js").as_posix()}"': path.read_text("utf-8")
+        for path in sorted(STATIC.glob("js/**/*.js"))
+        if path.parent.name != "home"
+    }
+    first = ['"anchorscope/main.js"']
+    for name in first:  # which grows
+        first += [own for _, own in _IMPORT.findall(texts[name]) if own not in first]
+
+    def added(names: Iterable[str]) -> str:
+        modules = "".join(f"{name}: {_as_function(texts[name])},\n" for name in names)
+        return f"Object.assign(MODULES, {{\n{modules}}});\n"
+
     loader = (STATIC / "loader.js").read_text("utf-8")
-    start = 'loadModule("anchorscope/main.js").catch(reportError);'
-    return f'"use strict";\n{loader}const MODULES = {{\n{"".join(modules)}}};\n{start}\n'
+    later = added(name for name in texts if name not in first)
+    start = f"queueMicrotask(() => loadModule({first[0]}).catch(reportError));\n"
+    return f'"use strict";\n{loader}{added(first)}{start}', f'"use strict";\n{later}'
+
+
+def script() -> str:
+    """Return both scripts as one, for a page that has no server."""
+    return "".join(scripts())
 
 
 def _as_function(module: str) -> str:

@@ -4,7 +4,7 @@ This does without FastAPI, so that a page can be shown while that is imported.
 """
 
 import secrets
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.resources import files
 from typing import Any
 
@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.templating import Jinja2Templates
 
-from ..browse.assets import assets_version, logo_url, script, styles
+from ..browse.assets import assets_version, logo_url, scripts, styles
 
 templates = Jinja2Templates(str(files("anchorscope.templates")))
 # A page names the version of its assets in their URLs, so a browser can keep them.
@@ -41,9 +41,10 @@ def html_page(
 
 
 # These two are `async` so that they do not wait behind the grid's first requests.
-async def _get_modules(request: Request) -> Response:
+async def _get_script(number: int, request: Request) -> Response:
     version = assets_version()
-    return Response(encoded_script(version), 200, _kept(request, version), "text/javascript")
+    content = encoded_scripts(version)[number]
+    return Response(content, 200, _kept(request, version), "text/javascript")
 
 
 async def _get_styles(request: Request) -> Response:
@@ -54,10 +55,14 @@ def _kept(request: Request, version: str) -> dict[str, str]:
     return _IMMUTABLE if request.query_params.get("v") == version else {}
 
 
-ASSET_ROUTES = (Route("/static/modules.js", _get_modules), Route("/static/styles.css", _get_styles))
+ASSET_ROUTES = (
+    Route("/static/modules.js", partial(_get_script, 0)),
+    Route("/static/later-modules.js", partial(_get_script, 1)),
+    Route("/static/styles.css", _get_styles),
+)
 
 
 @lru_cache(maxsize=1)
-def encoded_script(version: str) -> bytes:
+def encoded_scripts(version: str) -> list[bytes]:
     """`version` is only the cache's key."""
-    return script().encode()
+    return [script.encode() for script in scripts()]

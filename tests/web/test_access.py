@@ -94,7 +94,8 @@ def access_in(response):
 def test_every_route_but_health_needs_a_token(client):
     answers = {route: client.request(*route) for route in routes(client.app)}
     assert {("GET", "d/pets"), ("GET", "api/openapi.json"), ("POST", RELOAD)} < set(answers)
-    for public in ("healthz", "static/modules.js", "static/styles.css"):  # these hold no data
+    assets = ("static/modules.js", "static/later-modules.js", "static/styles.css")
+    for public in ("healthz", *assets):  # these hold no data
         assert answers.pop(("GET", public)).status_code == 200
         answers.pop(("HEAD", public), None)
     assert [route for route, answer in answers.items() if answer.status_code != 401] == []

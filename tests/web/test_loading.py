@@ -28,9 +28,9 @@ def test_the_first_request_may_be_for_any_router_or_for_none(serve, coco):
 def test_only_the_present_version_of_an_asset_may_be_kept_for_good(serve, coco):
     client = serve(coco.open())
     addresses = re.findall(
-        r'"(/static/\w+\.(?:js|css)\?v=\w+)"', client.get("http://localhost/d/pets").text
+        r'"(/static/[\w-]+\.(?:js|css)\?v=\w+)"', client.get("http://localhost/d/pets").text
     )
-    assert len(addresses) == 2
+    assert len(addresses) == 3
     for address in addresses:
         assert "immutable" in client.get(f"http://localhost{address}").headers["cache-control"]
         assert "no-cache" in client.get(f"http://localhost{address}0").headers["cache-control"]
@@ -64,6 +64,7 @@ def test_the_modules_use_only_what_their_script_can_hold():
 def test_a_module_becomes_a_function_that_returns_its_exports(tmp_path, monkeypatch):
     (tmp_path / "js").mkdir()
     (tmp_path / "loader.js").write_text("")
+    (tmp_path / "js" / "main.js").write_text("")
     (tmp_path / "js" / "a.js").write_text(
         'import { b as c } from "anchorscope/b.js";\n'
         "export const { d: e, f } = c;\n"
@@ -77,3 +78,20 @@ def test_a_module_becomes_a_function_that_returns_its_exports(tmp_path, monkeypa
         "async function* g() {}\n"
         "return { e, f, g };\n}"
     ) in assets.script()
+
+
+def test_the_first_script_has_what_main_imports_and_the_later_one_the_rest(tmp_path, monkeypatch):
+    modules = {
+        "main": 'import { a } from "anchorscope/a.js";\nawait import("anchorscope/c.js");\n',
+        "a": 'import {\n  b,\n} from "anchorscope/b.js";\n',
+        "b": "",
+        "c": 'import { b } from "anchorscope/b.js";\nimport { d } from "anchorscope/d.js";\n',
+        "d": "",
+    }
+    (tmp_path / "js").mkdir()
+    (tmp_path / "loader.js").write_text("")
+    for name, text in modules.items():
+        (tmp_path / "js" / f"{name}.js").write_text(text)
+    monkeypatch.setattr(assets, "STATIC", tmp_path)
+    held = [re.findall(r'^"anchorscope/(\w+).js":', own, re.M) for own in assets.scripts()]
+    assert held == [["main", "a", "b"], ["c", "d"]]

@@ -1,32 +1,16 @@
 // The Browse screen: a sidebar of filters beside the grid.
 
-import { anchorFacets, trainingFacets } from "anchorscope/browse/anchor-facets.js";
-import { attributeFacets } from "anchorscope/browse/attributes.js";
-import { categoryList } from "anchorscope/browse/categories.js";
 import { Cursor } from "anchorscope/browse/cursor.js";
-import { facets, searchBox } from "anchorscope/browse/facets.js";
 import { clearFilters, tileCount, watchPlaceInGrid } from "anchorscope/browse/filters.js";
 import { Grid } from "anchorscope/browse/grid.js";
+import { Sidebar } from "anchorscope/browse/sidebar.js";
 import { embeddingNote, mapHolder, watchExample } from "anchorscope/browse/similar.js";
 import { toolbar } from "anchorscope/browse/toolbar.js";
-import { classifierFacet } from "anchorscope/classifiers/panels.js";
-import {
-  currentPage,
-  dataset,
-  gridMode,
-  hasNoLabels,
-  hasObjects,
-  hasServer,
-  setup,
-  source,
-  state,
-} from "anchorscope/core/context.js";
+import { currentPage, gridMode, setup, source, state } from "anchorscope/core/context.js";
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { Latest } from "anchorscope/core/timing.js";
-import { outcomeFacet } from "anchorscope/predictions/facet.js";
 import { inEditorWords } from "anchorscope/recipe/state.js";
-import { flagFacet } from "anchorscope/saved/facet.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 
 /**
@@ -40,25 +24,12 @@ export function mountBrowse(root) {
   const message = h("div", { class: "cover" });
   const grid = new Grid(fail);
   const cursor = new Cursor(grid);
-  const categories = categoryList();
-  const otherFacets = facets();
-  const outcomes = dataset.classifier ? classifierFacet() : dataset.predictions && outcomeFacet();
+  const sidebar = new Sidebar();
   const bar = toolbar(() => root.classList.toggle("filtering"));
   bar.element.append(embeddingNote());
   fill(
     root,
-    h(
-      "aside",
-      { class: "sidebar", "aria-label": "Filters" },
-      searchBox(),
-      outcomes?.element,
-      categories.element,
-      otherFacets.element,
-      hasServer && dataset.has_attributes !== false && attributeFacets(grid.drawn),
-      hasServer && flagFacet(grid.drawn),
-      hasObjects && !hasNoLabels && anchorFacets(),
-      hasObjects && !hasNoLabels && hasServer && trainingFacets(),
-    ),
+    sidebar.element,
     bar.element,
     h("div", { class: "results" }, grid.element, map.element, message),
     h("div", { class: "scrim", onclick: () => root.classList.remove("filtering") }),
@@ -87,7 +58,8 @@ export function mountBrowse(root) {
     latest.run(
       (signal) => source.selection(query, signal),
       (selection) => {
-        for (const part of [bar, categories, otherFacets, outcomes]) part?.show(selection);
+        bar.show(selection);
+        sidebar.show(selection);
         root.classList.remove("uncounted");
         if (!(isRefresh && grid.refresh(selection, query, mode))) {
           cursor.moveTo(null);
@@ -131,7 +103,7 @@ export function mountBrowse(root) {
     grid,
     cursor,
     tools: bar.tools,
-    drawn: grid.drawn,
+    sidebar,
     /** @param {number | null} index The tile that the viewer last showed. */
     resume(index) {
       grid.element.focus({ preventScroll: true });

@@ -20,13 +20,15 @@ export function bitmapOf(image) {
 /** @param {string} base64 */
 export function bytesOf(base64) {
   const text = atob(base64);
-  return new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return bytes;
 }
 
 /** @param {string} packed Bytes in zlib's format, in base64. */
 export function unpack(packed) {
-  const deflated = new Blob([bytesOf(packed)]).stream();
-  return new Response(deflated.pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();
+  const deflated = new Response(bytesOf(packed)).body; // a Blob would go through another process
+  return new Response(deflated?.pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();
 }
 
 /**

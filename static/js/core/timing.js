@@ -91,3 +91,8 @@ export function superseding(work) {
     return run();
   };
 }
+
+/** @param {number} milliseconds */
+export function pause(milliseconds) {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}

@@ -1,17 +1,17 @@
 // COCO's compressed RLE as a path along pixel edges, which is exact at every zoom.
+// The loops read past no array's end, which would make the browser compile them again.
 
 /** @import { Mask } from "anchorscope/api.js" */
 /** @import { Point } from "anchorscope/draw/rect.js" */
 
-/** @type {WeakMap<Mask, {edges: number[], bounds: ReturnType<typeof boundsOf>, paths: Map<number, Path2D>}>} */
+/** @type {WeakMap<Mask, {edges: number[], bounds?: ReturnType<typeof boundsOf>, paths: Map<number, Path2D>}>} */
 const decoded = new WeakMap();
 
 /** @param {Mask} mask */
 function decode(mask) {
   let known = decoded.get(mask);
   if (!known) {
-    const edges = runEdges(mask.counts);
-    known = { edges, bounds: boundsOf(edges, mask.height), paths: new Map() };
+    known = { edges: runEdges(mask.counts), paths: new Map() };
     decoded.set(mask, known);
   }
   return known;
@@ -23,7 +23,8 @@ function decode(mask) {
  */
 function runEdges(counts) {
   /** @type {number[]} */
-  const runs = [];
+  const edges = [];
+  let position = 0;
   for (let at = 0; at < counts.length; ) {
     let run = 0;
     let weight = 1;
@@ -36,13 +37,12 @@ function runEdges(counts) {
     } while (code & 32);
     if (code & 16) run -= weight;
     // From the fourth on, a run is written as its difference from the one two before.
-    runs.push(runs.length > 2 ? run + runs[runs.length - 2] : run);
-  }
-  let position = 0;
-  return runs.slice(0, runs.length - (runs.length % 2)).map((run) => {
+    if (edges.length > 2) run += edges[edges.length - 2] - edges[edges.length - 3];
     position += run;
-    return position;
-  });
+    edges.push(position);
+  }
+  if (edges.length % 2) edges.pop();
+  return edges;
 }
 
 /**
@@ -64,7 +64,9 @@ export function maskContains(mask, x, y) {
  * @param {Point} to Its bottom right corner.
  */
 export function maskReaches(mask, from, to) {
-  const { left, top, right, bottom } = decode(mask).bounds;
+  const known = decode(mask);
+  known.bounds ??= boundsOf(known.edges, mask.height);
+  const { left, top, right, bottom } = known.bounds;
   return left < to.x && right > from.x && top < to.y && bottom > from.y;
 }
 
@@ -112,13 +114,13 @@ function corners(edges, height, step) {
   const firstColumn = Math.floor((edges[0] ?? 0) / height);
   for (let x = firstColumn; next < edges.length || before.length; x += step) {
     const top = x * height;
-    while (edges[next] <= top) next++;
+    while (next < edges.length && edges[next] <= top) next++;
     const column = next % 2 ? [0] : [];
-    while (edges[next] < top + height) column.push(edges[next++] - top);
+    while (next < edges.length && edges[next] < top + height) column.push(edges[next++] - top);
     if (column.length % 2) column.push(height);
     for (let a = 0, b = 0; a < before.length || b < column.length; ) {
-      const left = before[a] ?? Infinity;
-      const right = column[b] ?? Infinity;
+      const left = a < before.length ? before[a] : height + 1;
+      const right = b < column.length ? column[b] : height + 1;
       if (left <= right) a++;
       if (right <= left) b++;
       if (left === right) continue;
@@ -138,7 +140,8 @@ function trace({ xs, ys }) {
   const across = new Int32Array(xs.length);
   /** @type {Map<number, number>} */
   const waiting = new Map();
-  for (const [corner, y] of ys.entries()) {
+  for (let corner = 0; corner < ys.length; corner++) {
+    const y = ys[corner];
     const partner = waiting.get(y);
     if (partner === undefined) {
       waiting.set(y, corner);
