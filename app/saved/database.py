@@ -1,5 +1,6 @@
 """The SQLite file. A write is on disk when its transaction ends, and nothing is ever erased."""
 
+import atexit
 import secrets
 import sqlite3
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ import msgspec
 
 from ..errors import SavedError
 from ..storage.cache import data_folder
+from ..storage.memory import per_process
 
 # A file of version N has had the first N of these. Add to the list; never change an entry.
 MIGRATIONS = [
@@ -148,6 +150,8 @@ def _transaction(begin: str, may_create: bool) -> Iterator[sqlite3.Connection]:
         with closing(
             sqlite3.connect(place, timeout=_LOCK_SECONDS, isolation_level=None)
         ) as database:
+            if place is not path:
+                _empty().backup(database)
             database.row_factory = sqlite3.Row
             if _version(database) != len(MIGRATIONS):
                 _migrate(database, path)
@@ -159,6 +163,15 @@ def _transaction(begin: str, may_create: bool) -> Iterator[sqlite3.Connection]:
             f"{path}: saved views, flags and edits cannot be used ({error}). Check that the file "
             "can be written and that the disk has room; if it is damaged, move it aside."
         ) from error
+
+
+@per_process
+def _empty() -> sqlite3.Connection:
+    """Return the tables without rows. Copying them is far quicker than making them."""
+    database = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+    atexit.register(database.close)
+    _migrate(database, database_path())
+    return database
 
 
 def _version(database: sqlite3.Connection) -> int:
