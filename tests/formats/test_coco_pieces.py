@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from collections import Counter
 from contextlib import contextmanager
 
 import pytest
@@ -12,8 +13,8 @@ from hypothesis import strategies as st
 import anchorscope
 from anchorscope.formats.coco import document, pieces
 
-IMAGES = [{"id": k, "file_name": f"{k}.png", "width": 64, "height": 64} for k in (1, 2)]
-CATEGORIES = [{"id": 1, "name": "a"}]
+IMAGES = [{"id": k, "file_name": f"{k}.png", "width": 64, "height": 64} for k in range(1, 21)]
+CATEGORIES = [{"id": k, "name": f"class {k}"} for k in range(1, 21)]
 
 
 def annotation(k):
@@ -28,17 +29,17 @@ def annotation(k):
 
 @contextmanager
 def small_pieces(piece_bytes=400, chunk=2):
-    """Give a list that gets the number of annotations in each batch that is used."""
-    used, read = [], document.read_annotations
+    """Give the number of records that come from batches, for each list."""
+    used, read = Counter(), document._parts
 
-    def counting(reading, entries, *rest):
-        used.extend(len(each.spans) for each in entries if isinstance(each, pieces.Batch))
-        return read(reading, entries, *rest)
+    def counting(reading, entries, kind, *rest):
+        used[kind.key] += sum(len(own.spans) for own in entries if isinstance(own, pieces.Batch))
+        return read(reading, entries, kind, *rest)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pieces, "PIECE_BYTES", piece_bytes)
         patch.setattr(pieces, "CHUNK", chunk)
-        patch.setattr("anchorscope.formats.coco.reader.read_annotations", counting)
+        patch.setattr(document, "_parts", counting)
         yield used
 
 
@@ -63,14 +64,14 @@ def test_further_processes_change_nothing_even_if_they_fail(tmp_path, monkeypatc
     monkeypatch.setattr(pieces, "BYTES_FOR_A_PROCESS", 1)
     monkeypatch.setattr(pieces, "CORES", 3)
     # This process takes no piece, so the batches are the others' work.
-    monkeypatch.setattr(pieces.Pieces, "take_turns", lambda *_: [])
+    monkeypatch.setattr(pieces.Pieces, "decode", lambda *_: [])
     if program != "python":
         monkeypatch.setattr(sys, "executable", shutil.which(program) or str(tmp_path / program))
     with small_pieces(20_000) as used:
         data = anchorscope.open(file)
 
     # Each of the two pieces with a bad record has under 300, and the last record is in no batch.
-    assert 5400 < sum(used) < 5998 if program == "python" else not used
+    assert 5400 < used.total() < 5998 if program == "python" else not used.total()
     good = sorted((each for each in listed if isinstance(each, dict)), key=lambda e: e["image_id"])
     assert data.objects.select(["id", "bbox", "area"]).to_pylist() == [
         {"id": str(each["id"]), "bbox": each["bbox"], "area": each["area"]} for each in good
@@ -84,12 +85,13 @@ LAYOUTS = [{}, {"separators": (",", ":")}, {"indent": 2}, {"indent": "\t", "sort
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_all_but_the_last_annotation_of_a_plain_file_are_decoded_once(tmp_path, layout):
+def test_all_but_the_last_chunk_of_each_list_is_decoded_once(tmp_path, layout):
     listed = list(map(annotation, range(60)))
     text = json.dumps({"images": IMAGES, "annotations": listed, "categories": CATEGORIES}, **layout)
     with small_pieces() as used:
         found = everything_in(text.encode(), tmp_path / "pieces")
-    assert sum(used) == 59
+    assert used["images"] in (18, 19)
+    assert used["annotations"] in (58, 59)
     assert found == everything_in(text.encode(), tmp_path / "whole")
 
 
@@ -107,9 +109,21 @@ ODDITIES = [
     {"keypoints": [1, 2, 2, 3, 4, 7]},
     {"attributes": {"rotation": 30}},
 ]
+IMAGE_ODDITIES = [
+    {"id": 1},
+    {"id": "2"},
+    {"id": None},
+    IMAGES[0],
+    {"width": "wide"},
+    {"height": None},
+    {"file_name": "ß車.png"},
+    {"license": 3, "coco_url": "http://example.org/1.png"},
+    {"parts": LOOKALIKES},
+]
 
 
 @given(
+    image_oddities=st.dictionaries(st.integers(0, 19), st.sampled_from(IMAGE_ODDITIES), max_size=3),
     oddities=st.dictionaries(st.integers(0, 39), st.sampled_from(ODDITIES), max_size=4),
     keys=st.permutations(["images", "annotations", "categories", "info", "others"]),
     layout=st.sampled_from(LAYOUTS),
@@ -117,12 +131,14 @@ ODDITIES = [
     | st.tuples(st.floats(0, 1), st.sampled_from([b"", b"\xff", b'"', b"]", b","])),
     mark=st.sampled_from([b"", b"\xef\xbb\xbf"]),
 )
-def test_any_file_reads_as_it_does_whole(tmp_path_factory, oddities, keys, layout, damage, mark):
+def test_any_file_reads_as_it_does_whole(
+    tmp_path_factory, image_oddities, oddities, keys, layout, damage, mark
+):
     parts = {
-        "images": IMAGES,
+        "images": [image | image_oddities.get(k, {}) for k, image in enumerate(IMAGES)],
         "annotations": [annotation(k) | oddities.get(k, {}) for k in range(40)],
         "categories": CATEGORIES,
-        "info": {"annotations": LOOKALIKES[:5]},
+        "info": {"annotations": LOOKALIKES[:5], "images": IMAGES[:5]},
         "others": LOOKALIKES,
     }
     text = (

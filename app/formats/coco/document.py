@@ -1,11 +1,11 @@
-"""A COCO file's top level, and its list of annotations as columns."""
+"""A COCO file's top level, and its lists of images and annotations as columns."""
 
 import json
 import mmap
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,80 +13,107 @@ import msgspec
 
 from ...core.records import RecordWriter
 from ...errors import DatasetError
-from ...progress import Progress, part_of
+from ...progress import Progress, no_progress, part_of
 from ...storage.image_files import ImageName
 from ..text import MAX_TEXT_BYTES, check_size, decode_json, is_compressed, read_json
-from .annotations import Annotation, columns_of
-from .pieces import Batch, Pieces, first_key_in
+from .pieces import OBJECTS, Batch, Kind, Pieces, first_key_in
 from .reading import Reading
-from .structs import Annotations, Document, Image
+from .structs import Annotations, Document, Image, Images, image_columns
 
-Entries = list[msgspec.Raw | Batch]  # of a list of annotations
+Entries = list[msgspec.Raw | Batch]  # of a list of images or annotations
+_IMAGES = Kind("images", Image, "id", image_columns)
 _HEAD_BYTES = 32 << 10
 
 
 def read_document(
     file: Path, records: RecordWriter, progress: Progress
-) -> tuple[Document, Entries]:
-    """Return the top level, and its annotations. Those in a batch are decoded and stored already.
+) -> tuple[Document, Entries, Entries]:
+    """Return the top level, its images and its annotations. A batch is decoded and stored already.
 
     Raises:
         msgspec.ValidationError: The file is JSON, but not COCO's.
     """
     check_size(file, size := file.stat().st_size, MAX_TEXT_BYTES)
-    if records.path and not is_compressed(file) and (pieces := Pieces.of(file)):
+    lists = Pieces.of(file, (OBJECTS, _IMAGES)) if records.path and not is_compressed(file) else []
+    if records.path and lists:
         offset = records.reserve(size)
-        batches = pieces.decode(records.path, offset, progress)
+        batches = _decoded(lists, records.path, offset, progress)
         with suppress(DatasetError, msgspec.ValidationError):  # only the whole file tells where
             while batches:
-                document, entries = _around(file, batches)
-                listed = [each for each in entries if isinstance(each, Batch)]
+                document, images, annotations = _around(file, batches)
+                listed = [each for each in images + annotations if isinstance(each, Batch)]
                 if len(listed) == len(batches):
                     for batch in batches:
                         batch.spans[...] += offset
-                    return document, entries
+                    return document, images, annotations
                 batches = listed
+    else:
+        progress("", 0)
     document = read_json(file, Document)
-    return document, list(document.annotations or [])
+    return document, list(document.images), list(document.annotations or [])
 
 
-def _around(file: Path, batches: list[Batch]) -> tuple[Document, Entries]:
+def _decoded(lists: list[Pieces], copy: Path, offset: int, progress: Progress) -> list[Batch]:
+    """Further processes start on the first list while this one decodes any other."""
+    with lists[0].shared(copy, offset) as finish:
+        progress("", 0)
+        own = (each.decode(range(len(each.cuts) - 1), copy, offset) for each in lists[1:])
+        return [*chain(*own), *finish(progress)]
+
+
+def _around(file: Path, batches: list[Batch]) -> tuple[Document, Entries, Entries]:
     """Decode the file with a mark in the place of each batch.
 
-    If every mark then turns up in the list of annotations, the file is valid JSON, and the batches
-    are that list's own.
+    If every mark then turns up in its batch's list, the file is valid JSON, and the batches are
+    those lists' own.
     """
-    secret = secrets.token_hex(8).encode()
-    marks = {b'"%s-%d"' % (secret, number): batch for number, batch in enumerate(batches)}
+    secret, in_order = secrets.token_hex(8).encode(), sorted(batches, key=lambda b: b.spans[0, 0])
+    marks = {(own.key, b'"%s-%d"' % (secret, number)): own for number, own in enumerate(in_order)}
     text, position = bytearray(), 0
     with file.open("rb") as stream:
-        for mark, batch in marks.items():
+        for (_, mark), batch in marks.items():
             text += stream.read(batch.spans[0, 0] - position)
             text += mark
             position = stream.seek(batch.spans[-1, 1])
         text += stream.read()
     document = decode_json(text, file.name, Document)
-    return document, [marks.get(bytes(raw), raw) for raw in document.annotations or []]
+
+    def entries(key: str) -> Entries:
+        return [marks.get((key, bytes(raw)), raw) for raw in getattr(document, key) or []]
+
+    return document, entries(_IMAGES.key), entries(OBJECTS.key)
+
+
+def read_images(reading: Reading, entries: Entries) -> Images:
+    return Images.join(_parts(reading, entries, _IMAGES, Images._fields, no_progress))
 
 
 def read_annotations(
     reading: Reading, entries: Entries, key: str, progress: Progress
 ) -> Annotations:
-    """Give the list named `key` its records' numbers, and decode and store what is in no batch."""
-    parts: list[tuple[Any, ...]] = []
+    """`key` is what findings call the list."""
+    kind = OBJECTS._replace(key=key)
+    return Annotations.join(_parts(reading, entries, kind, Annotations._fields, progress))
+
+
+def _parts(
+    reading: Reading, entries: Entries, kind: Kind, names: Sequence[str], progress: Progress
+) -> Iterator[tuple[Any, ...]]:
+    """Give a list its records' numbers, and decode and store what is in no batch."""
     first = reading.records.next_number
     total = sum(len(each.spans) if isinstance(each, Batch) else 1 for each in entries) or 1
     for entry in _stretches(entries):
         place = reading.records.next_number - first
         if isinstance(entry, Batch):
-            own, number = Annotations(*entry.columns), reading.records.adopt(entry.spans)
-            rotated = own.rotated_records + number
-            parts.append(own._replace(records=own.records + number, rotated_records=rotated))
+            number, columns = (
+                reading.records.adopt(entry.spans),
+                zip(names, entry.columns, strict=True),
+            )
+            yield tuple(own + number if name.endswith("records") else own for name, own in columns)
         else:
             part = part_of(progress, "", place / total, len(entry) / total)
-            chunks = reading.chunks(entry, Annotation, key, place, part)
-            parts += (columns_of(chunk.structs, chunk.records) for chunk in chunks)
-    return Annotations.join(parts)
+            chunks = reading.chunks(entry, kind.struct, kind.key, place, part)
+            yield from (kind.columns_of(chunk.structs, chunk.records) for chunk in chunks)
 
 
 def _stretches(entries: Entries) -> Iterator[Batch | list[msgspec.Raw]]:
@@ -101,7 +128,7 @@ def first_names(file: Path) -> list[ImageName]:
     names, decode = [], json.JSONDecoder().raw_decode
     with suppress(ValueError, RecursionError, msgspec.ValidationError), file.open("rb") as stream:
         with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as text:
-            start = first.start(1) if (first := first_key_in(text, b"images")) else len(text)
+            start = first.start(1) if (first := first_key_in(text, "images")) else len(text)
             rest = text[start : start + _HEAD_BYTES].decode(errors="ignore")
         while True:  # until the list or the text ends
             record, end = decode(rest)

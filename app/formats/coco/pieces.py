@@ -1,8 +1,8 @@
-"""Decode a large file's annotations once, piece by piece, on several cores.
+"""Decode a large file's images and annotations once, piece by piece, on several cores.
 
-The file is cut wherever its text looks like the gap between two annotations. That is only a guess,
-so what comes of it is a list of batches: stretches that are valid annotations by themselves.
-`document.py` finds out whether they belong to the list, and reads all that they leave out.
+A list is cut wherever its text looks like the gap between two of its records. That is only a guess,
+so what comes of it is batches: stretches that are valid records by themselves. `document.py` finds
+out whether they belong to the list, and reads all that they leave out.
 
 msgspec holds the GIL, so further cores need processes. They run this module, and take the pieces'
 numbers from one pipe. What they fail to deliver, for any reason, is simply in no batch.
@@ -14,9 +14,10 @@ import os
 import pickle
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, Popen
 from tempfile import TemporaryFile
@@ -24,56 +25,77 @@ from typing import IO, Any, NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from ...progress import Progress, no_progress
 from ...storage.cores import CORES
 from .annotations import CHUNK, Annotation, Rows, columns_of
 
-PIECE_BYTES = 4 << 20
+PIECE_BYTES = 1 << 20  # which stay in the processor's cache
 BYTES_FOR_A_PROCESS = 100 << 20  # fewer are read before it would have started
 _MOST_PIECES = 1000  # their numbers, of two bytes each, fit in any system's pipe
 _FIRST_KEY = re.compile(rb'\s*:\s*\[\s*(\{\s*"\w+")')
-_decoder = msgspec.json.Decoder(Annotation, strict=False)
+
+
+class Kind(NamedTuple):
+    """One of a file's lists, and how its records are read."""
+
+    key: str
+    struct: type[msgspec.Struct]
+    required: str  # the list is cut only if its first record has this field
+    columns_of: Callable[[list[Any], Rows], tuple[Any, ...]]
+
+
+OBJECTS = Kind("annotations", Annotation, "bbox", columns_of)
 
 
 class Batch(NamedTuple):
-    """Annotations that follow one another in the file."""
+    """Records that follow one another in the file."""
 
+    key: str  # of the list that they seem to be in
     spans: Rows  # (N, 2): the byte at which each starts, and the one after its end
     columns: tuple[Any, ...]  # as `columns_of` gives them, with records that count from 0
 
 
 @dataclass(frozen=True)
 class Pieces:
-    """A file, and where it is cut."""
+    """A file, and where one of its lists is cut."""
 
     file: Path
-    gap: bytes  # from the end of one annotation to the first key of the next: `}, {"id"`
+    kind: Kind
+    gap: bytes  # from the end of one record to the first key of the next: `}, {"id"`
     cuts: list[int]  # the byte at which each piece starts, and then the one after the last piece
 
     @classmethod
-    def of(cls, file: Path) -> "Pieces | None":
-        """Return None for a small file, and for one whose first annotation is not an object's."""
+    def of(cls, file: Path, kinds: Sequence[Kind]) -> list["Pieces"]:
+        """Cut each list that allows it, up to the start of the next. A small file is not cut."""
         if (size := file.stat().st_size) <= PIECE_BYTES:
-            return None
+            return []
         with file.open("rb") as own, mmap.mmap(own.fileno(), 0, access=mmap.ACCESS_READ) as text:
-            if not (first := first_key_in(text, b"annotations")):
-                return None
-            start = first.start(1)
-            gap = re.compile(rb"\}\s*,\s*" + re.escape(first[1]))
-            second = gap.search(text, start, start + PIECE_BYTES)
-            if not (second and _is_object(text[start : second.start() + 1])):
-                return None
-            step, lead = max(PIECE_BYTES, size // _MOST_PIECES), second[0].index(b"{")
-            found = (text.find(second[0], at, at + step) for at in range(start + step, size, step))
-            cuts = [start, *(at + lead for at in found if at >= 0), size]
-            return cls(file, second[0], cuts)
+            firsts = {kind: first for kind in kinds if (first := first_key_in(text, kind.key))}
+            starts = [*(first.start(1) for first in firsts.values()), size]
+            lists = []
+            for (kind, first), start in zip(firsts.items(), starts, strict=False):
+                end = min(each for each in starts if each > start)
+                gap = re.compile(rb"\}\s*,\s*" + re.escape(first[1]))
+                second = gap.search(text, start, min(end, start + PIECE_BYTES))
+                if second and _is_of(kind, text[start : second.start() + 1]):
+                    cuts = _cuts(text, second[0], start, end)
+                    lists.append(cls(file, kind, second[0], cuts))
+            return lists
 
-    def decode(self, copy: Path, offset: int, progress: Progress) -> list[Batch]:
-        """Return the batches in order. Each is also written to `copy`, `offset` bytes further on.
+    @contextmanager
+    def shared(self, copy: Path, offset: int) -> Iterator[Callable[[Progress], list[Batch]]]:
+        """Start further processes on the pieces. Give a function that joins in and collects all."""
 
-        In the copy a newline follows each annotation.
-        """
+        def finish(progress: Progress) -> list[Batch]:
+            batches = list(self.decode(_taken_from(queue), copy, offset, progress))
+            for process, results in others:
+                if not process.wait():
+                    results.seek(0)
+                    batches += iter(partial(pickle.load, results), None)
+            return batches
+
         numbers, feed = os.pipe()
         os.write(feed, np.arange(len(self.cuts) - 1, dtype="<u2").tobytes())
         os.close(feed)
@@ -82,26 +104,23 @@ class Pieces:
             others = []
             for _ in range(min(CORES - 1, self.cuts[-1] // BYTES_FOR_A_PROCESS)):
                 with suppress(OSError):
-                    shared = running.enter_context(TemporaryFile(buffering=0, dir=copy.parent))
-                    pickle.dump((self, copy, offset), shared)
-                    shared.seek(0)
-                    others.append((running.enter_context(_started(queue, shared)), shared))
+                    task = running.enter_context(TemporaryFile(buffering=0, dir=copy.parent))
+                    pickle.dump((self, copy, offset), task)
+                    task.seek(0)
+                    others.append((running.enter_context(_started(queue, task)), task))
                     running.callback(others[-1][0].kill)
-            batches = list(self.take_turns(queue, copy, offset, progress))
-            for process, shared in others:
-                if not process.wait():
-                    shared.seek(0)
-                    batches += pickle.load(shared)
-        return sorted(batches, key=lambda batch: batch.spans[0, 0])
+            yield finish
 
-    def take_turns(
-        self, queue: IO[bytes], copy: Path, offset: int, progress: Progress = no_progress
+    def decode(
+        self, numbers: Iterable[int], copy: Path, offset: int, progress: Progress = no_progress
     ) -> Iterator[Batch]:
-        """Decode the pieces whose numbers come from the queue, until it is empty."""
+        """Decode some pieces. Each batch is also written to `copy`, `offset` bytes further on.
+
+        In the copy a newline follows each record.
+        """
         buffer = np.empty(np.diff(self.cuts).max() + len(self.gap), np.uint8)
         with self.file.open("rb") as source, copy.open("r+b") as sink:
-            while taken := queue.read(2):
-                number = int.from_bytes(taken, "little")
+            for number in numbers:
                 progress("", number / len(self.cuts))
                 start, end = self.cuts[number : number + 2]
                 source.seek(start)
@@ -110,44 +129,58 @@ class Pieces:
                 spans = _spans(text, self.gap)
                 for first in range(0, len(spans), CHUNK):
                     own = spans[first : first + CHUNK]
-                    lines = text[own[0, 0] : own[-1, 1] + 1].data
-                    if columns := _columns(lines, len(own)):
+                    lines = text[own[0, 0] : own[-1, 1] + 1]
+                    if columns := _columns(self.kind, lines, len(own)):
                         sink.seek(offset + start + own[0, 0])
-                        sink.write(lines)
-                        yield Batch(own + start, columns)
+                        sink.write(lines.data)
+                        yield Batch(self.kind.key, own + start, columns)
 
 
-def first_key_in(text: mmap.mmap, name: bytes) -> re.Match[bytes] | None:
+def first_key_in(text: mmap.mmap, name: str) -> re.Match[bytes] | None:
     """Find the first list of objects that has a name. Group 1 is its first `{` and key."""
-    at, quoted = -1, b'"%s"' % name
+    at, quoted = -1, f'"{name}"'.encode()
     while (at := text.find(quoted, at + 1)) >= 0:  # many times as fast as a pattern's search
         if found := _FIRST_KEY.match(text, at + len(quoted)):
             return found
     return None
 
 
-def _is_object(record: bytes) -> bool:
+def _is_of(kind: Kind, record: bytes) -> bool:
     with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
-        return _decoder.decode(record).bbox is not None
+        decoded = msgspec.json.decode(record, type=kind.struct, strict=False)
+        return getattr(decoded, kind.required) is not None
     return False
 
 
-def _spans(text: np.ndarray[Any, np.dtype[np.uint8]], gap: bytes) -> Rows:
+def _cuts(text: mmap.mmap, gap: bytes, start: int, end: int) -> list[int]:
+    step = max(PIECE_BYTES, (end - start) // _MOST_PIECES)
+    found = (text.find(gap, at, min(at + step, end)) for at in range(start + step, end, step))
+    return [start, *(at + gap.index(b"{") for at in found if at >= 0), end]
+
+
+def _taken_from(queue: IO[bytes]) -> Iterator[int]:
+    while taken := queue.read(2):
+        yield int.from_bytes(taken, "little")
+
+
+def _spans(text: NDArray[np.uint8], gap: bytes) -> Rows:
     """Return the spans of the records that a gap follows, and turn those gaps into newlines."""
-    ends = np.flatnonzero(text[: max(0, len(text) - len(gap) + 1)] == gap[0])
-    for place, byte in enumerate(gap[1:], 1):
-        ends = ends[text[ends + place] == byte]
+    places = max(0, len(text) - len(gap) + 1)
+    ends = np.flatnonzero(text[:places] == gap[0])
+    ends = ends[np.ndarray(places, f"S{len(gap)}", text, strides=1)[ends] == gap]
     lead = gap.index(b"{")
     text[ends[:, None] + np.arange(1, lead)] = ord("\n")
     return np.stack([np.append(0, ends + lead)[:-1], ends + 1], axis=1)
 
 
-def _columns(lines: memoryview, count: int) -> tuple[Any, ...] | None:
+def _columns(kind: Kind, lines: NDArray[np.uint8], count: int) -> tuple[Any, ...] | None:
     """A gap that was taken out of a nested list or of a string leaves no valid JSON."""
     with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
-        str(lines, "utf-8")  # msgspec does not check the text that it skips
-        if len(listed := _decoder.decode_lines(lines)) == count:
-            return columns_of(listed, np.arange(count, dtype=np.int32))
+        if lines.max() > 127:
+            str(lines.data, "utf-8")  # msgspec does not check the text that it skips
+        listed = msgspec.json.Decoder(kind.struct, strict=False).decode_lines(lines.data)
+        if len(listed) == count:
+            return kind.columns_of(listed, np.arange(count, dtype=np.int32))
     return None
 
 
@@ -168,7 +201,8 @@ def help_out() -> None:
     gc.disable()
     with open(0, "rb", buffering=0) as queue, open(1, "r+b") as shared:
         pieces, copy, offset = pickle.load(shared)
-        batches = list(pieces.take_turns(queue, copy, offset))
         shared.seek(0)
-        pickle.dump(batches, shared, pickle.HIGHEST_PROTOCOL)
-    os._exit(0)  # which spares the time to free them
+        for batch in pieces.decode(_taken_from(queue), copy, offset):
+            pickle.dump(batch, shared, pickle.HIGHEST_PROTOCOL)
+        pickle.dump(None, shared)
+    os._exit(0)  # which spares the time to tidy up

@@ -22,7 +22,7 @@ from ..text import read_json
 from ..unread_files import BrokenFiles
 from .annotations import NO_BOX
 from .companions import Companion, join_captions, join_companions, left_out
-from .document import Entries, read_annotations, read_document
+from .document import Entries, read_annotations, read_document, read_images
 from .files import CAPTIONS, INSTANCES, PANOPTIC, AnnotationFile
 from .pieces import Batch
 from .reading import Raws, Reading
@@ -88,17 +88,16 @@ class _Reader(Reading):
 
         Nothing keeps the file's text, so that is freed before the next file is read.
         """
-        progress("", 0)
-        path = self.file.path
+        path, decoding = self.file.path, part_of(progress, "", 0, 0.6)
         try:
-            document, entries = read_document(path, self.records, part_of(progress, "", 0, 0.6))
+            document, images, entries = read_document(path, self.records, decoding)
         except msgspec.ValidationError as error:
             raise DatasetError(
                 f"{path}: this is not a COCO annotation file ({error}). COCO instances are a JSON "
                 'object with the lists "images", "annotations" and "categories".'
             ) from error
         self.split.categories, category_ids = self.read_categories(document.categories or [])
-        self.read_images(document.images, document.licenses)
+        self.set_images(read_images(self, images), document.licenses)
         if document.annotations is None:
             keys = read_json(path, dict[str, msgspec.Raw]).keys() - {"annotations"}
             for key in get_close_matches("annotations", keys, 1):

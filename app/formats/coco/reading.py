@@ -23,7 +23,7 @@ from ...storage.image_files import ImageName, choose_folder
 from ..naming import plain_name
 from .annotations import CHUNK, DOUBTFUL
 from .files import AnnotationFile
-from .structs import CategoryRecord, Chunk, Ids, Image, R, salvage
+from .structs import CategoryRecord, Chunk, Ids, Images, R, salvage
 
 Raws = Sequence[msgspec.Raw]
 _STALE_NAME = r"^([A-Za-z]:|[/\\])|(^|[/\\])\.\.[/\\]"
@@ -120,30 +120,25 @@ class Reading:
                 self.report("repeated-category-name", "warning", message, record=record)
         return categories, Ids.of(ids)
 
-    def read_images(self, raws: Raws, licences: object) -> None:
+    def set_images(self, images: Images, licences: object) -> None:
         """Make the split's items. A size that cannot be found is left 0×0."""
-        images = self.decode(raws, Image, "images")
-        ids = self.image_ids = Ids.of(images.values("id"))
-        if (repeats := repeated(ids.text)).any():
-            images = self._without_repeats(images, np.flatnonzero(repeats).tolist())
-            ids = Ids.of(images.values("id"))
-        fields = {"file_name": "file_name", "url": "coco_url", "credit_url": "flickr_url"}
-        details = {name: pa.array(images.values(key), pa.string()) for name, key in fields.items()}
+        self.image_ids = images.ids
+        if (repeats := repeated(images.ids.text)).any():
+            images = self._without_repeats(images, np.flatnonzero(repeats))
+        ids, names, urls, sizes_wh = images.ids, images.file_names, images.urls, images.sizes_wh
+        details = {"file_name": names, "url": urls, "credit_url": images.credit_urls}
         listed = [e for e in licences if isinstance(e, dict)] if isinstance(licences, list) else []
         listed_ids = pa.array([str(entry.get("id")) for entry in listed], pa.string())
-        rows = pc.index_in(Ids.of(images.values("license")).text, listed_ids)
+        rows = pc.index_in(images.licences.text, listed_ids)
         for name, key in (("licence", "name"), ("licence_url", "url")):
             texts = [str(entry.get(key) or "") or None for entry in listed]
             details[name] = pa.array(texts, pa.string()).take(rows)
-        sides = [np.array(images.values(side), np.float64) for side in ("width", "height")]
-        sizes_wh = np.nan_to_num(np.stack(sides, axis=1)).astype(np.int32)
         self.split.items = Items(ids.text, sizes_wh, images.records, details=details)
 
         def report(where: pa.Array, code: str, message: str) -> None:
             for row in pc.indices_nonzero(where).to_pylist():
                 self.report(code, "warning", message, item=row)
 
-        names, urls = details["file_name"], details["url"]
         message = 'The image has no "id", so no annotation can point to it. Give it one.'
         report(ids.text.is_null(), "missing-image-id", message)
         message = 'The image has no "file_name", so its file cannot be found. Add it.'
@@ -155,33 +150,33 @@ class Reading:
         report(pc.match_substring_regex(names, _STALE_NAME), "stale-path", message)
         if unsized := np.flatnonzero(sizes_wh.min(axis=1) == 0).tolist():
             self._measure(unsized, names, urls)
-        if not images.structs:
+        if not len(images.records):
             message = '"images" lists no image, so this split is empty. Export the file again.'
             self.report("empty-split", "warning", message)
 
-    def _without_repeats(self, images: Chunk[Image], rows: list[int]) -> Chunk[Image]:
+    def _without_repeats(self, images: Images, rows: Rows) -> Images:
         """Drop records that only list an image again. An ID that stays in dispute leads nowhere."""
         described: dict[str, set[object]] = {}
-        keep = np.ones(len(images.structs), np.bool_)
-        for row in rows:
-            image = images.structs[row]
-            seen = described.setdefault(str(image.id), set())
-            description = (image.file_name, image.coco_url, image.width, image.height)
-            if description in seen:
+        keep, own = np.ones(len(images.records), np.bool_), images.take(rows)
+        texts = (each.to_pylist() for each in (own.ids.text, own.file_names, own.urls))
+        for row, image_id, *description in zip(rows, *texts, *own.sizes_wh.T, strict=True):
+            if tuple(description) in (seen := described.setdefault(image_id, set())):
                 keep[row] = False
-                message = f"Image {image.id} is listed again, and is shown once. Remove the repeat."
+                message = f"Image {image_id} is listed again, and is shown once. Remove the repeat."
                 self.report("repeated-image-id", "warning", message, record=images.records[row])
-            seen.add(description)
-        kept = Chunk([images.structs[row] for row in np.flatnonzero(keep)], images.records[keep])
-        ids = kept.values("id")
-        for row in (k for k, own in enumerate(ids) if len(described.get(str(own), ())) > 1):
+            seen.add(tuple(description))
+        kept = images.take(np.flatnonzero(keep))
+        ids = kept.ids.text.to_pylist()
+        disputed = np.array([len(described.get(image_id, ())) > 1 for image_id in ids])
+        for row in np.flatnonzero(disputed).tolist():
             message = (
                 f"Several different images have the ID {ids[row]}, so its annotations have no "
                 "certain owner and are left out. Give each image its own ID."
             )
             self.report("repeated-image-id", "error", message, item=row)
-            ids[row] = None
-        self.image_ids = Ids.of(ids)
+        self.image_ids = Ids(
+            pc.if_else(disputed, None, kept.ids.values), kept.ids.quoted & ~disputed
+        )
         return kept
 
     def _measure(self, rows: list[int], names: pa.Array, urls: pa.Array) -> None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ...core.records import decode_any
 from ...core.splits import MAX_SIDE, Rows
-from .annotations import Id, gather_ids
+from .annotations import Id, as_array, gather_ids
 
 Side = Annotated[int, msgspec.Meta(ge=0, le=MAX_SIDE)]
 
@@ -134,6 +134,45 @@ class Ids:
         """Return an ID as the source wrote it, with its quotes."""
         value = self.text[row].as_py()
         return f'"{value}"' if self.quoted[row] else value or "null"
+
+
+class Images(NamedTuple):
+    """A list of images as columns."""
+
+    ids: Ids
+    licences: Ids
+    file_names: pa.Array
+    urls: pa.Array
+    credit_urls: pa.Array
+    sizes_wh: Rows  # 0 for a side that is not given
+    records: Rows
+
+    @classmethod
+    def join(cls, parts: Iterable[tuple[Any, ...]]) -> "Images":
+        """Concatenate what `image_columns` returned for each chunk."""
+        columns = list(zip(*parts, strict=True))
+        joins = [Ids.join] * 2 + [pa.concat_arrays] * 3 + [np.concatenate] * 2
+        return cls(*(join(own) for join, own in zip(joins, columns, strict=True)))
+
+    def take(self, rows: Rows) -> "Images":
+        columns: Iterable[Any] = self
+        return self._make(
+            own[rows] if isinstance(own, np.ndarray) else own.take(rows) for own in columns
+        )
+
+
+def image_columns(listed: list[Image], records: Rows) -> tuple[Any, ...]:
+    """Return the values for each field of `Images`."""
+    sides = [side or 0 for entry in listed for side in (entry.width, entry.height)]
+    return (
+        gather_ids([entry.id for entry in listed]),
+        gather_ids([entry.license for entry in listed]),
+        pa.array([entry.file_name for entry in listed], pa.string()),
+        pa.array([entry.coco_url for entry in listed], pa.string()),
+        pa.array([entry.flickr_url for entry in listed], pa.string()),
+        as_array(sides, "i").reshape(-1, 2),
+        records,
+    )
 
 
 class Annotations(NamedTuple):
