@@ -66,14 +66,19 @@ def preset(name: str) -> Recipe:
     if name not in preset_names():
         raise RecipeError(f"There is no preset {name!r}. {suggest(name, preset_names())}")
     text = (files(__package__) / "presets" / f"{name}.toml").read_text("utf-8")
-    return msgspec.structs.replace(parse_recipe(text), preset=name)
+    # Tests validate the presets, so that a launch need not.
+    return msgspec.convert(_tables_of(text) | {"preset": name}, Recipe)
 
 
 def parse_recipe(text: str) -> Recipe:
     """Read TOML: a whole recipe, or `preset = "name"` and the fields that differ from it."""
+    return _build(_tables_of(text))
+
+
+def _tables_of(text: str) -> dict[str, Any]:
     tables = _parse_toml(text)
     name = tables.get("preset")
-    return _build(_merge(as_tables(preset(str(name))), tables) if name else tables)
+    return _merge(as_tables(preset(str(name))), tables) if name else tables
 
 
 def edit(recipe: Recipe, changes: Mapping[str, object]) -> Recipe:

@@ -27,7 +27,7 @@ from ..evaluation.report import (
 from ..formats.naming import NO_SPLIT
 from ..words import counted, percent
 from ..workspace import Workspace
-from . import options
+from . import options, recipe_options
 from .classifiers import say_classifiers
 from .comparison import say_comparison, say_error_costs
 from .opening import DatasetOptions
@@ -58,8 +58,8 @@ def evaluate(
     columns: options.Columns = None,
     name: options.Name = None,
     where: options.Where = "",
-    recipe: options.RecipeSource = None,
-    changes: options.Changes = None,
+    recipe: recipe_options.RecipeSource = None,
+    changes: recipe_options.Changes = None,
     scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
 ) -> None:

@@ -21,7 +21,7 @@ from ..exports.inputs import Inputs
 from ..formats.opening import open_dataset
 from ..similarity.sources import with_embeddings
 from ..workspace import Workspace
-from . import options
+from . import options, recipe_options
 from .models import introduce_models, load_models, run_classifiers
 from .recipe import chosen_recipe
 from .terminal import progress_bar, say
@@ -50,11 +50,11 @@ class DatasetOptions:
     name: options.Name = None
     predictions: options.Predictions = None
     where: options.Where = ""
-    recipe: options.RecipeSource = None
-    changes: options.Changes = None
-    versus: options.Versus = None
-    versus_changes: options.VersusChanges = None
-    sweep: options.Sweep = None
+    recipe: recipe_options.RecipeSource = None
+    changes: recipe_options.Changes = None
+    versus: recipe_options.Versus = None
+    versus_changes: recipe_options.VersusChanges = None
+    sweep: recipe_options.Sweep = None
     classes: options.Classes = None
     attributes: options.Attributes = None
     model: options.Model = None

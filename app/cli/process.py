@@ -13,6 +13,8 @@ def tune_process(serves: bool) -> None:
         gc.disable()  # until `settle`
         # On a virtual machine, fresh huge pages can take a third of a first opening's time.
         os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
+    # Typer and FastAPI use pydantic, which would search every installed package for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     gc.set_threshold(100_000)  # imports and readers make many objects, and almost no cycles
     sys.setswitchinterval(0.001)  # a thread that has read from a file need not wait 5 ms to go on
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that it tidies up
@@ -55,3 +57,5 @@ def import_fastapi() -> None:
         import_module("fastapi")
     finally:
         del BaseModel.model_config["defer_build"]
+    # It would import pydantic's earlier version, only to refuse that version's models.
+    sys.modules.setdefault("pydantic.v1", None)  # type: ignore[arg-type]

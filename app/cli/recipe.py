@@ -9,7 +9,7 @@ from ..anchors.recipe import Recipe
 from ..anchors.recipes import differences, edit, parse_changes, preset, preset_names, to_toml
 from ..anchors.sources import load_recipe
 from ..words import counted
-from .options import RECIPE_SOURCES, Changes
+from .recipe_options import RECIPE_SOURCES, Changes
 from .terminal import say
 
 

@@ -33,7 +33,7 @@ _PATH_START = (
     rf"|(?:\.\.[/\\])+(?={_HOME})"
 )
 _BASE64 = r"base64,\S*|^[A-Za-z\d+/]+={1,2}$|^[A-Za-z\d+/]{256,}$"
-_URL_OR_PATH = re.compile(
+_URL_OR_PATH = (  # compiled when it is first used, since that takes long
     rf"""(?P<kept>\b(?!file:)[A-Za-z][\w+.-]{{1,30}}://[^\s"']*|{_BASE64})"""
     rf"""|(?<![^\s"'`=(\[{{,;:>\u201c\u2018])(?:{_PATH_START})(?:{_FOLDER}){{0,64}}"""
     rf"(?:(?<=Users[/\\]){_WORD}(?: [A-Z]{_WORD})*|{_WORD})?"
@@ -88,7 +88,7 @@ def without_paths(value: Any, key: str = "") -> Any:
             return found[0]
         return _last_part(path) + found[0][len(path) :]
 
-    return _URL_OR_PATH.sub(cut, value)
+    return re.sub(_URL_OR_PATH, cut, value)
 
 
 def _last_part(path: str) -> str:

@@ -6,7 +6,14 @@ from hypothesis import strategies as st
 
 import anchorscope
 from anchorscope import RecipeError
-from anchorscope.anchors.recipes import as_tables, differences, edit, format_changes, parse_changes
+from anchorscope.anchors.recipes import (
+    as_tables,
+    differences,
+    edit,
+    format_changes,
+    parse_changes,
+    parse_recipe,
+)
 from tests.anchors.images import assign
 
 FASTER = "torchvision-faster-rcnn"
@@ -19,6 +26,11 @@ def test_a_preset_states_its_upstream_and_conditions(name):
     assert any(character.isdigit() for character in about.upstream)
     assert "No augmentation" in about.conditions
     assert "one image a batch" in about.conditions
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_preset_passes_the_checks_of_a_users_recipe(name):
+    assert parse_recipe(f'preset = "{name}"') == anchorscope.recipe(name)
 
 
 @pytest.mark.parametrize("name", PRESETS)
