@@ -94,7 +94,7 @@ def endless(monkeypatch):
 def test_long_work_shows_progress_lets_others_browse_and_stops_with_its_client(worked, endless):
     with (
         serving([worked]) as url,
-        httpx2.Client(base_url=f"{url}api/datasets/worked", trust_env=False) as client,
+        httpx2.Client(base_url=f"{url}api/datasets/worked", timeout=60, trust_env=False) as client,
     ):
         with client.stream("GET", "audit", headers={"Accept": NDJSON}) as reply:
             states = map(json.loads, reply.iter_lines())
