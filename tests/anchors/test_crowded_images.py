@@ -1,9 +1,13 @@
 """The short ways that a crowded image takes, against the dense assignment."""
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from anchorscope.anchors.assignment import Assignment
+from anchorscope.anchors.audit.compiling import load_kernel
+from anchorscope.anchors.why import fixes
 from tests.anchors.images import assign, images
 
 SETTINGS = st.fixed_dictionaries(
@@ -30,3 +34,21 @@ def test_an_object_has_an_anchor_if_matching_it_alone_gives_one(preset, image, c
 def test_the_cache_does_not_count_a_pair_for_each_anchor_and_object():
     result = assign("torchvision-faster-rcnn", *[(k % 700, k // 700, 9, 9) for k in range(3000)])
     assert result.nbytes < 20e6  # or choosing another object would assign the image again
+
+
+@pytest.mark.parametrize(
+    "preset",
+    ["torchvision-faster-rcnn", "py-faster-rcnn", "mmdet-atss", "torchvision-fcos", "yolov5"],
+)
+def test_the_kernel_proves_the_same_fixes_as_the_dense_assignment(preset, monkeypatch):
+    load_kernel()
+    dice = np.random.default_rng(0)
+    boxes = np.hstack([dice.uniform(0, 200, (40, 2)), np.exp(dice.uniform(1, 4, (40, 2)))])
+    result = assign(preset, *boxes.tolist(), (0, 0, 0, 5))  # most loaders drop the last
+    unmatched = [key for key, own in result.verdicts.items() if own not in ("matched", "dropped")]
+    dense = [result.explain(key).fixes for key in unmatched[:3]]
+    assert any(dense)
+
+    monkeypatch.setattr(fixes, "_CROWDED", 10)
+    monkeypatch.delattr(Assignment, "match")  # no further image is assigned densely
+    assert [result.explain(key).fixes for key in unmatched[:3]] == dense

@@ -7,19 +7,23 @@ from itertools import islice
 
 import numpy as np
 
+from ...core.splits import RowMask, Rows
 from ...errors import RecipeError
 from ...progress import Progress, no_progress
 from ...words import counted, score
 from ..assigners.base import Proposal
 from ..assignment import Assignment, assign_image
+from ..ground_truth import GroundTruthBatch
+from ..input_transform import TransformBatch
 from ..recipes import Changes, edit
-from ..verdicts import Verdict
+from ..verdicts import MATCHED, Verdict
 from .proposals import Kind, Proposer
 
 # Limits for each kind of change. Most proposals fail a quick test of the object alone; those that
 # pass it cost an assignment of the whole image.
 _MAX_TRIES = 72
 _MAX_PROOFS = 5
+_CROWDED = 300  # objects, past which loading the audit's kernel takes less than a search without it
 _LEAST_GROWTH = 0.005  # in the number of anchors; a smaller change would read as "1.00×"
 
 
@@ -34,6 +38,35 @@ class Fix:
 
     def __str__(self) -> str:
         return f"{self.title}. {self.effect}"
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """What an assignment gives each of an image's objects."""
+
+    matched: RowMask
+    positives: Rows
+
+    @classmethod
+    def of(cls, assignment: Assignment) -> "_Outcome":
+        if len(assignment.kept) > _CROWDED and (audited := cls._audited(assignment)):
+            return audited
+        matched = list(map(assignment.is_matched, range(len(assignment.loaded.boxes))))
+        return cls(np.array(matched), assignment.positive_counts)
+
+    @classmethod
+    def _audited(cls, assignment: Assignment) -> "_Outcome | None":
+        """The same from the audit's kernel, unless that has yet to be compiled."""
+        from ..audit.chunks import Chunk, Layout
+        from ..audit.compiling import is_compiled
+
+        if not is_compiled():
+            return None
+        gt, recipe = assignment.loaded.gt, assignment.recipe
+        transforms = TransformBatch.of(recipe.resize, [gt.size_wh])
+        chunk = Chunk.load(GroundTruthBatch.of_image(gt), transforms, np.zeros(1, np.intp), recipe)
+        own = chunk.audit(recipe, Layout.of(recipe, transforms.padded_wh))
+        return cls(own.verdicts == MATCHED, own.positives)
 
 
 def find_fixes(assignment: Assignment, number: int, progress: Progress = no_progress) -> list[Fix]:
@@ -63,8 +96,9 @@ def _prove(
     promising = _promising(assignment, number, islice(proposals, _MAX_TRIES))
     for proposal, again in islice(promising, _MAX_PROOFS):
         progress("trying fixes", 0)  # which stops a search that nobody waits for any more
-        if again.is_matched(number):
-            return Fix(kind, proposal.title, proposal.changes, _effect(assignment, again, number))
+        if (outcome := _Outcome.of(again)).matched[number]:
+            effect = _effect(assignment, again, outcome, number)
+            return Fix(kind, proposal.title, proposal.changes, effect)
     return None
 
 
@@ -82,21 +116,19 @@ def _promising(
                 yield proposal, again
 
 
-def _effect(before: Assignment, after: Assignment, number: int) -> str:
+def _effect(before: Assignment, after: Assignment, outcome: _Outcome, number: int) -> str:
     candidates = after.recipe.matching.candidates_only
     noun, matched = ("candidate", "with candidates") if candidates else ("positive", "matched")
-    positives = counted(int(after.positive_counts[number]), noun)
+    positives = counted(int(outcome.positives[number]), noun)
     iou = ""
     if after.recipe.matching.uses_iou:  # `best_ious` would score every object of the image
         [best] = after.inputs.alone(after.place_among_kept(number)).overlaps.object_best.tolist()
         iou = f"IoU {score(best, after.recipe.thresholds)}, "
     parts = [f"{iou}{positives}"]
     others = np.arange(len(before.loaded.boxes)) != number
-    was, now = (
-        np.isin(np.arange(len(others)), each.owners[~each.match.by_fallback]) & others
-        for each in (before, after)
-    )
-    stranded = (before.positive_counts > 0) & (after.positive_counts == 0)
+    was = np.isin(np.arange(len(others)), before.owners[~before.match.by_fallback]) & others
+    now = outcome.matched & others
+    stranded = (before.positive_counts > 0) & (outcome.positives == 0)
     outcomes = {
         f"newly {matched}": now & ~was,
         f"no longer {matched}": was & ~now,
