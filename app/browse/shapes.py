@@ -7,8 +7,10 @@ import numpy as np
 from ..core.index import corners_at
 from ..core.packing import finite
 from ..core.selection import Selection
+from ..core.splits import RowMask, Rows
 from ..geometry.masks import Mask
 from ..geometry.rotated import sides_and_angles
+from .specks import Specks, are_specks, grouped
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Shape:
 def shape_of(selection: Selection, row: int) -> Shape:
     index = selection.index
     box = index.boxes_xywh[row]
-    reading = index.read_mask(row)
+    reading = index.shown_mask(row)
     pose = index.read_keypoints(row)
     points, corners = pose.points, corners_at(index.corners, row)
     return Shape(
@@ -50,4 +52,32 @@ def shape_of(selection: Selection, row: int) -> Shape:
         pose_record=index.objects["pose_record"][row].as_py(),
         corners=corners,
         rotated=corners and sides_and_angles(np.reshape(corners, (1, 4, 2)))[0].tolist(),
+    )
+
+
+def whole_and_specks(
+    selection: Selection, item: int, missed: RowMask | None = None
+) -> tuple[Rows, list[Specks]]:
+    """Return the rows of the objects that an image's tile draws whole, and the others as specks.
+
+    `missed` marks the dataset's objects that no prediction finds.
+    """
+    index = selection.index
+    rows, size_wh = index.objects_of(item), index.size_wh(item)
+    chosen = are_specks(index.boxes_xywh[rows], selection.object_mask[rows], size_wh)
+    if not len(small := rows[chosen & ~index.crowd[rows]]):
+        return rows, []
+    categories = index.object_categories[small]
+    # Reading masks is the slow part, so the first speck of each category answers for the rest.
+    _, firsts, places = np.unique(categories, return_index=True, return_inverse=True)
+    masked = np.array([index.read_mask(row).mask is not None for row in small[firsts].tolist()])
+    return np.setdiff1d(rows, small), grouped(
+        size_wh,
+        index.boxes_xywh[small],
+        None if index.corners is None else index.corners[small],
+        categories,
+        selection.object_mask[small],
+        masked[places],
+        np.zeros(len(small), np.intp) if missed is None else missed[small].astype(np.intp),
+        ("truth", "missed"),
     )

@@ -28,7 +28,8 @@ from ..saved.listing import FlagEntry, entries, latest_first
 from ..storage.thumbnails import Window
 from ..words import score, value_text
 from ..workspace import Workspace
-from .shapes import Shape, shape_of
+from .shapes import Shape, shape_of, whole_and_specks
+from .specks import Specks
 
 MAX_TILES = 64
 _MAX_CAPTION = 120  # characters
@@ -87,6 +88,7 @@ class Tile:
     caption: str | None = None  # the value of the field that was asked for
     box: str | None = None  # in place of `object`, on the crop of a flagged box
     flagged_boxes: Sequence[list[float]] = ()  # those that are no objects, as x, y, w, h
+    specks: Sequence[Specks] = ()  # the objects that are not among `shapes`
 
 
 def tiles(
@@ -175,7 +177,9 @@ def flag_tiles(workspace: Workspace, label: str, count: int, visitor: Author) ->
         if flag.box:
             window = window_around(workspace.index, item, np.array(flag.box))
             box = found.flags[place].box
-            tile = replace(tile, window=window, shapes=[], box=box, flagged_boxes=[flag.box])
+            tile = replace(
+                tile, window=window, shapes=[], specks=(), box=box, flagged_boxes=[flag.box]
+            )
         listed.append(FlagTile(flag, tile))
     return FlagTiles(len(firsts), listed)
 
@@ -183,14 +187,17 @@ def flag_tiles(workspace: Workspace, label: str, count: int, visitor: Author) ->
 def _image_tile(selection: Selection, row: int) -> Tile:
     index = selection.index
     label = int(index.item_categories[row])
+    missed = selection.matches.missed if selection.workspace.predictions else None
+    whole, specks = whole_and_specks(selection, row, missed)
     return Tile(
         item=index.item_id(row),
         object=None,
         title=index.items["file_name"][row].as_py() or index.item_id(row),
         category=None if label < 0 else label,
         window=whole_window(index, row),
-        shapes=[shape_of(selection, each) for each in index.objects_of(row).tolist()],
-        predicted=predicted(selection, row),
+        shapes=[shape_of(selection, each) for each in whole.tolist()],
+        specks=specks,
+        predicted=predicted(selection, row, tile_objects=whole),
         predicted_class=predicted_class(selection.workspace, row),
     )
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..browse.shapes import Shape, shape_of
+from ..browse.shapes import Shape, shape_of, whole_and_specks
 from ..browse.tiles import Tile
 from ..core.selection import Selection, select
 from ..edits.fixes import OneFinding, fix_label
@@ -159,8 +159,10 @@ def subject_tile(selection: Selection, item: int, row: int | None) -> Tile:
         label = int(index.item_categories[item])
         split = index.split_names[index.item_splits[item]]
         title = item_id if item_id.startswith(f"{split}/") else f"{split} · {item_id}"
-        shapes = [shape_of(selection, each) for each in index.objects_of(item).tolist()]
-        return Tile(item_id, None, title, None if label < 0 else label, whole, shapes)
+        rows, specks = whole_and_specks(selection, item)
+        shapes = [shape_of(selection, each) for each in rows.tolist()]
+        category = None if label < 0 else label
+        return Tile(item_id, None, title, category, whole, shapes, specks=specks)
     shape, window = shape_of(selection, row), crop_window(index, row)
     if not _shows_mask(window, shape):
         return Tile(item_id, None, shape.id, shape.category, whole, [shape])

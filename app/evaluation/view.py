@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from ..browse.specks import Specks, are_specks, grouped
 from ..core.index import corners_at, corners_column
 from ..core.predictions import CHANGES, FALSE_POSITIVES, OUTCOMES, UNDER_SCORE, Matches
 from ..core.query import Query
@@ -48,6 +49,7 @@ class Predicted:
     left_out: int
     ignored: Sequence[str] = ()  # the IDs of the objects that are marked difficult or `ignore`
     baseline: "Predicted | None" = None  # the same of the baseline, if it is for this image
+    specks: Sequence[Specks] = ()  # on a tile, the predictions that are not listed
 
 
 def _above_score(matches: Matches, item: int) -> Rows:
@@ -56,15 +58,19 @@ def _above_score(matches: Matches, item: int) -> Rows:
     return np.asarray(rows[matches.outcomes[rows] != UNDER_SCORE])
 
 
-def predicted(selection: Selection, item: int, object_row: int | None = None) -> Predicted | None:
+def predicted(
+    selection: Selection, item: int, object_row: int | None = None, tile_objects: Rows | None = None
+) -> Predicted | None:
     """Return an image's predictions, or None if there are none for its split.
 
-    With an `object_row`, only those whose outcomes are about that object are listed.
+    With an `object_row`, only those whose outcomes are about that object are listed. For the tile
+    of a whole image, give the objects that it draws whole: small predictions may then be specks.
     """
-    own = _predicted(selection, item, object_row)
+    own = _predicted(selection, item, object_row, tile_objects)
     if not (own and selection.workspace.baseline):
         return own
-    return replace(own, baseline=_predicted(_under_baseline(selection), item, object_row))
+    baseline = _predicted(_under_baseline(selection), item, object_row, tile_objects)
+    return replace(own, baseline=baseline)
 
 
 def _under_baseline(selection: Selection) -> Selection:
@@ -85,7 +91,9 @@ def _under_baseline(selection: Selection) -> Selection:
     return selection.workspace.cache.get(("under baseline", selection.serial), build)
 
 
-def _predicted(selection: Selection, item: int, object_row: int | None) -> Predicted | None:
+def _predicted(
+    selection: Selection, item: int, object_row: int | None, tile_objects: Rows | None
+) -> Predicted | None:
     if not (own := selection.workspace.predictions) or not own.covered[item]:
         return None
     index, matches = selection.index, selection.matches
@@ -93,12 +101,36 @@ def _predicted(selection: Selection, item: int, object_row: int | None) -> Predi
     objects = index.objects_of(item)
     shown = rows if object_row is None else rows[matches.matched_objects[rows] == object_row]
     most = max(_MAX_SHOWN, 2 * len(objects))
+    shown = shown[:most]
+    specks: list[Specks] = []
+    if object_row is not None:
+        objects = np.array([object_row])
+    elif tile_objects is not None:
+        objects, (shown, specks) = tile_objects, _whole_and_specks(selection, item, shown)
     return Predicted(
-        [prediction_view(selection, row) for row in shown[:most].tolist()],
+        [prediction_view(selection, row) for row in shown.tolist()],
         [index.object_id(row) for row in objects[matches.missed[objects]].tolist()],
         under_score=len(matches.predictions.of_item(item)) - len(rows),
         left_out=max(len(rows) - most, 0),
         ignored=[index.object_id(row) for row in objects[index.ignore[objects]].tolist()],
+        specks=specks,
+    )
+
+
+def _whole_and_specks(selection: Selection, item: int, rows: Rows) -> tuple[Rows, list[Specks]]:
+    own, size_wh = selection.matches.predictions, selection.index.size_wh(item)
+    chosen = are_specks(own.boxes_xywh[rows], selection.prediction_mask[rows], size_wh)
+    if not len(small := rows[chosen]):
+        return rows, []
+    return rows[~chosen], grouped(
+        size_wh,
+        own.boxes_xywh[small],
+        None if own.corners is None else own.corners[small],
+        own.categories[small],
+        selection.prediction_mask[small],
+        np.zeros(len(small), np.bool_),
+        selection.matches.outcomes[small],
+        OUTCOMES,
     )
 
 

@@ -8,6 +8,7 @@ import { drawFlaggedBoxes, FLAG_COLOUR } from "anchorscope/draw/flagged.js";
 import { canvasFont } from "anchorscope/draw/labels.js";
 import { rectOf } from "anchorscope/draw/rect.js";
 import { drawBoxes, drawMasks, drawPoses, inDrawingOrder } from "anchorscope/draw/shapes.js";
+import { drawSpecks } from "anchorscope/draw/specks.js";
 import { drawPredicted } from "anchorscope/predictions/draw.js";
 
 /** @import { Tile } from "anchorscope/api.js" */
@@ -56,7 +57,7 @@ export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
   ctx.imageSmoothingEnabled = smoothsAt(w / from.w);
   ctx.drawImage(bitmap, from.x, from.y, from.w, from.h, x, y, w, h);
 
-  const hasBoxes = tile.shapes.length || tile.flagged_boxes.length;
+  const hasBoxes = tile.shapes.length || tile.specks.length || tile.flagged_boxes.length;
   if (hasBoxes || (tile.predicted && layers.has("predictions"))) {
     ctx.save();
     ctx.beginPath();
@@ -89,7 +90,7 @@ export function paintTile(ctx, cell, tile, { bitmap, from }, layers) {
  */
 function paintOverlays(ctx, tile, layers, scale) {
   const shapes = inDrawingOrder(tile.shapes);
-  const filtered = shapes.some((shape) => !shape.passes_filter);
+  const filtered = [...shapes, ...tile.specks].some((shape) => !shape.passes_filter);
   const prominent = filtered && tile.object === null && layers.has("boxes") ? "strong" : "normal";
   /** @type {ShapeStyle} */
   const style = {
@@ -99,6 +100,7 @@ function paintOverlays(ctx, tile, layers, scale) {
     step: Math.max(1, Math.floor(1 / scale)),
     emphasis: (shape) => (shape.passes_filter ? prominent : "faint"),
   };
+  drawSpecks(ctx, tile, style);
   drawMasks(ctx, shapes, style);
   if (tile.predicted && layers.has("predictions")) {
     /** @param {{passes_filter: boolean}} thing */

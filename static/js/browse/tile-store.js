@@ -83,7 +83,7 @@ export class TileStore {
         source.tiles(query, { mode, start, count, caption }, signal),
         dataset.packed_shape && source.sheet(query, { start, count }, signal),
       ]);
-      await catchUpWith(tiles.flatMap((tile) => [tile, ...tile.shapes]));
+      await catchUpWith(tiles.flatMap((tile) => [tile, ...tile.shapes, ...tile.specks]));
       return { tiles, sheet };
     });
     if (dataset.packed_shape) return;

@@ -1,7 +1,7 @@
 // The bar of edits for the grid's selected tiles, or for all in its filter.
 
 import { cropsObjects } from "anchorscope/browse/filters.js";
-import { dataset, gridMode, hasObjects, state } from "anchorscope/core/context.js";
+import { dataset, gridMode, hasObjects, source, state } from "anchorscope/core/context.js";
 import { button, iconButton } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { count, counted } from "anchorscope/core/format.js";
@@ -49,10 +49,17 @@ export function mountActionBar({ grid, cursor, tools }) {
   }
 
   /** The objects of the selected images that the filter leaves prominent, as under "All". */
-  function objectsInImages() {
-    const shapes = [...selected.tiles.values()].flatMap((tile) => tile.shapes);
+  async function objectsInImages() {
+    const tiles = [...selected.tiles.values()];
+    const all = tiles.flatMap((tile) => [...tile.shapes, ...tile.specks]);
+    if (all.every((each) => each.passes_filter)) return idsOf("image");
+    // Specks have no IDs, but their image's own answer has.
+    const images = tiles.map((tile) =>
+      tile.specks.some((each) => each.passes_filter) ? source.item(tile.item, state.query) : tile,
+    );
+    const shapes = (await Promise.all(images)).flatMap((image) => image.shapes);
     const objects = shapes.filter((shape) => shape.passes_filter).map(({ id }) => id);
-    return objects.length < shapes.length && objects.length ? { objects } : idsOf("image");
+    return objects.length ? { objects } : idsOf("image");
   }
 
   /** @param {EditRequest} request */
@@ -64,7 +71,7 @@ export function mountActionBar({ grid, cursor, tools }) {
       return previewEdit(all, { query: state.query, onAgreed });
     }
     const isIndirect = hasObjects && noun() === "image" && ["relabel", "clip"].includes(action);
-    const ids = isIndirect ? objectsInImages() : idsOf(action === "move" ? "image" : noun());
+    const ids = isIndirect ? await objectsInImages() : idsOf(action === "move" ? "image" : noun());
     const isDrastic = isIndirect || (action === "remove" && noun() === "image");
     if (isDrastic || selected.size > MOST_UNCHECKED) {
       return previewEdit({ ...request, ...ids }, { onAgreed });

@@ -19,7 +19,7 @@ const MOST_ASPECT_STEPS = 64; // either side of a square, as on the server
 const MISSING_GREY = [128, 132, 142, 48]; // for an image that the export could not read
 const PLAIN_TILE = {
   ...{ object: null, prediction: null, box: null, predicted_class: null, caption: null },
-  ...{ flagged: false, flagged_boxes: [] },
+  ...{ flagged: false, flagged_boxes: [], specks: [] },
 };
 
 /** @param {string} url A `data:` one. */
