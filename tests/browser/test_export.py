@@ -1,6 +1,7 @@
 """The export dialog."""
 
 import json
+import shutil
 import zipfile
 
 import pytest
@@ -79,3 +80,28 @@ def test_a_filter_can_be_set_aside_and_the_file_is_named_by_what_it_holds(coco, 
         dialog.get_by_label(choice).check()
         file = tab.download(tab.button("Download the JSON").click, tmp_path)
         assert (len(json.loads(file.read_text())["images"]), file.name) == (images, name)
+
+
+def test_the_split_that_the_page_chose_for_predictions_is_not_exported_unasked(
+    demo, serve, visit, tmp_path
+):
+    results = tmp_path / "results.json"
+    whole = anchorscope.open(demo / "demo-scenes")
+    val = whole.where("split=val")
+    document = json.loads((demo / "demo-scenes/annotations/instances_val.json").read_text())
+    results.write_text(json.dumps([own | {"score": 0.9} for own in document["annotations"]]))
+    copy = shutil.copytree(demo / "demo-scenes", tmp_path / "scenes")  # the demo opens whole
+    tab = visit(serve(anchorscope.open(copy, predictions=results)))
+    assert tab.view["split"] == "val"
+
+    tab.click("Share")
+    expect(tab.page.locator(".extent")).to_contain_text(
+        f"only the filter (val): {len(val)} of {len(whole)} images"
+    )
+    tab.click("YOLO…", exact=False)
+    outcome = tab.page.locator(".exporting .outcome")
+    expect(outcome).to_contain_text(f"{len(whole)} images with")
+    expect(outcome).not_to_contain_text("filter")
+    tab.page.get_by_label("Only those of the filter (val)").check()
+    expect(outcome).to_contain_text(f"{len(val)} images with")
+    expect(outcome).to_contain_text("Everything outside the filter (val).")

@@ -63,7 +63,7 @@ def test_two_runs_fit_the_toolbar_of_a_laptop_and_are_named_where_they_apply(sho
     tab.click("Share")
     expect(tab.button("One HTML file", exact=False)).to_contain_text("and the predictions")
     expect(tab.page.locator(".extent")).to_have_text(
-        "The files hold the filter’s 30 images and 357 objects."
+        "The files hold only the filter (val): 30 of 63 images, with 357 objects."
     )
     tab.go(tab.url + "&item=1")
     expect(tab.page.get_by_text("The run “new” does not cover the train split.")).to_be_visible()

@@ -1,5 +1,6 @@
 // The export dialog: the view as a dataset to train on, with what its format cannot hold.
 
+import { filterInWords } from "anchorscope/browse/chips.js";
 import { FILTER_KEYS } from "anchorscope/browse/filters.js";
 import { progressBar } from "anchorscope/charts/parts.js";
 import { dataset, hasObjects, source, state } from "anchorscope/core/context.js";
@@ -85,7 +86,7 @@ export function exportDialog(format = FORMATS[0].key, view = state.query) {
       };
       const found = await source.work("export/subset/plan", asked, { signal, progress });
       if (found.task) tasks.press(found.task);
-      fill(outcome, describe(found));
+      fill(outcome, describe(found, filterOf(params)));
       save.disabled = false;
     } catch (error) {
       if (signal.aborted) return;
@@ -162,33 +163,59 @@ function part(title, ...children) {
   return h("fieldset", {}, h("legend", {}, title), ...children);
 }
 
-/** @param {Api.ExportPlan} plan */
-function describe({ images, objects, splits, notes, edits }) {
+/**
+ * The part of a view that chooses images and objects.
+ * @param {URLSearchParams} view
+ */
+export function filterOf(view) {
+  const filter = new URLSearchParams([...view].filter(([key]) => isKeyIn(key, FILTER_KEYS)));
+  if (filter.size === 1) filter.delete("match"); // it has no categories to combine
+  return filter;
+}
+
+/**
+ * @param {Api.ExportPlan} plan
+ * @param {URLSearchParams} filter
+ */
+function describe({ images, objects, splits, notes, edits }, filter) {
   const sizes = Object.entries(splits).map(([name, own]) => `${count(own)} in ${name}`);
+  const all = filter.size
+    ? [`Everything outside the filter (${filterInWords(filter)}).`, ...notes]
+    : notes;
   return [
     h("h3", {}, counted(images, "image"), hasObjects && ` with ${counted(objects, "object")}`),
     !splits.all && hint(`${sizes.join(", ")}.`),
     edits > 0 && hint(`It has ${counted(edits, "edit")} applied, and their list.`),
-    h("h4", {}, notes.length ? "What is left out or changed" : "Nothing is left out or changed."),
+    h("h4", {}, all.length ? "What is left out or changed" : "Nothing is left out or changed."),
     h(
       "ul",
       {},
-      notes.map((note) => h("li", {}, note)),
+      all.map((note) => h("li", {}, note)),
     ),
   ];
 }
 
 /**
- * The choice between the whole dataset and the filter, if there is one. A filter of suspect labels
- * is left over from cleaning, and nobody trains on those alone, so then it starts with the whole.
+ * Whether a filter is left over from other work, so that nobody would train on it alone: that of
+ * suspect labels, or the split of the predictions, which the page chooses by itself.
+ * @param {URLSearchParams} filter
+ */
+function isLeftOver(filter) {
+  const { split } = dataset.predictions ?? dataset.classifier ?? {};
+  const ofPredictions = filter.size === 1 && Boolean(split) && filter.get("split") === split;
+  return ofPredictions || filter.has("label_issue") || filter.has("label_score");
+}
+
+/**
+ * The choice between the whole dataset and the filter, if there is one.
  * @param {URLSearchParams} params
  * @param {HTMLElement} ofFilter Further choices, which only the filter has.
  * @param {() => void} changed
  */
 function extentChoice(params, ofFilter, changed) {
-  const filter = [...params].filter(([key]) => isKeyIn(key, FILTER_KEYS));
-  if (!filter.length) return [];
-  const ofSuspects = params.has("label_issue") || params.has("label_score");
+  const filter = filterOf(params);
+  if (!filter.size) return [];
+  const startsWhole = isLeftOver(filter);
   /** @param {boolean} isWhole */
   const take = (isWhole) => {
     for (const [key] of filter) params.delete(key);
@@ -201,12 +228,13 @@ function extentChoice(params, ofFilter, changed) {
       take(isWhole);
       changed();
     };
-    const checked = isWhole === ofSuspects;
+    const checked = isWhole === startsWhole;
     return h("label", {}, h("input", { type: "radio", name: "extent", checked, onchange }), title);
   };
-  take(ofSuspects);
+  take(startsWhole);
   const whole = choice(true, `The whole dataset, of ${counted(dataset.items, "image")}`);
-  return [part("Images", whole, choice(false, "Only those of the filter")), ofFilter];
+  const filtered = choice(false, `Only those of the filter (${filterInWords(filter)})`);
+  return [part("Images", whole, filtered), ofFilter];
 }
 
 /**

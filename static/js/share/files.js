@@ -1,5 +1,6 @@
 // The view as a file: a report, one HTML file of images, a contact sheet, a subset or a table.
 
+import { filterInWords } from "anchorscope/browse/chips.js";
 import { asksOnlyFalsePositives, cropsObjects } from "anchorscope/browse/filters.js";
 import {
   currentPage,
@@ -11,9 +12,9 @@ import {
 } from "anchorscope/core/context.js";
 import { button, errorProblem } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
-import { counted } from "anchorscope/core/format.js";
+import { count, counted } from "anchorscope/core/format.js";
 import { presetName } from "anchorscope/recipe/state.js";
-import { downloadExport, exportDialog, FORMATS } from "anchorscope/share/export.js";
+import { downloadExport, exportDialog, FORMATS, filterOf } from "anchorscope/share/export.js";
 import { saveReport, shownReport } from "anchorscope/share/report.js";
 
 /** @typedef {[kind: string, title: string, about: string]} Kind */
@@ -44,14 +45,22 @@ export function fileList(address, snapshot, signal) {
     table.set("mode", "objects");
     chosen.set("mode", gridMode());
   }
+  const filter = filterOf(state.query);
   const extent = h("p", { class: "hint extent" }, "…");
   source.selection(state.query, signal).then(
     ({ items, objects, false_positives: falsePositives }) =>
       fill(
         extent,
-        `The files hold the filter’s ${counted(items, "image")}`,
-        hasObjects && !asksOnlyFalsePositives() && ` and ${counted(objects, "object")}`,
-        Boolean(falsePositives) && `, with ${counted(falsePositives ?? 0, "false positive")}`,
+        filter.size
+          ? [
+              `The files hold only the filter (`,
+              h("b", {}, filterInWords(filter)),
+              `): ${count(items)} of ${counted(dataset.items, "image")}`,
+            ]
+          : `The files hold ${counted(items, "image")}`,
+        hasObjects && !asksOnlyFalsePositives() && `, with ${counted(objects, "object")}`,
+        Boolean(falsePositives) &&
+          `, ${asksOnlyFalsePositives() ? "with" : "and"} ${counted(falsePositives ?? 0, "false positive")}`,
         ".",
       ),
     (error) => fill(extent, error.message),

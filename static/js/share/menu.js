@@ -155,7 +155,7 @@ function openMenu(snapshot) {
   const box = showDialog(
     "Share this view",
     part("Link", linkChooser()),
-    h("div", { class: "halves" }, part("Files", files), part("A subset to train on", subsets)),
+    h("div", { class: "halves" }, part("Files", files), part("A dataset to train on", subsets)),
     part("Save the view", canWrite ? saving : hint("Your link does not let you save views.")),
     part(
       "The same as a command, and in Python",
