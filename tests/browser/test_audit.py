@@ -171,8 +171,8 @@ def test_compare_tells_two_edits_of_one_preset_apart(show, worked):
     edits = "{0}=matching.high=0.6&{0}=shapes.ratios=[[0.25,1,{1}]]"
     view = f"{edits.format('set', 4)}&versus={DEFAULT_PRESET}&{edits.format('versus_set', 3)}"
     page = show(worked, f"page=anchors&report=compare&{view}").settle().page
-    expect(page.locator(".side-by-side thead th")).to_contain_text(["Baseline", "This recipe"])
-    expect(page.locator(".headline:visible")).to_contain_text("That is compared with the baseline.")
+    expect(page.locator(".side-by-side thead th")).to_contain_text(["Other recipe", "This recipe"])
+    expect(page.locator(".headline:visible")).to_contain_text("compared with the other recipe.")
     expect(page.locator(".differences tbody :is(th, td)")).to_have_text(
         ["shapes.ratios", "[[0.25, 1, 3]]", "[[0.25, 1, 4]]"]
     )
@@ -234,5 +234,5 @@ def test_states_say_what_is_going_on(show, worked, view, words):
 
 def test_a_pinned_recipe_says_what_to_do_next(show, worked):
     tab = show(worked, "page=anchors&report=compare")
-    tab.click("Pin as baseline")
-    expect(headline(tab)).to_have_text("This recipe assigns as the baseline does")
+    tab.click("Pin to compare")
+    expect(headline(tab)).to_have_text("This recipe assigns as the other one does")

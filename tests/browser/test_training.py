@@ -55,7 +55,7 @@ def test_from_the_audit_to_the_objects_that_are_lost_and_the_change_that_gains_t
     tab.press("Escape")
     page.get_by_role("link", name="Apply: imgsz 960").click()
     expect(headline(tab)).to_contain_text("Every object has candidates at least half the time")
-    follow(tab, table.get_by_role("link", name="The baseline: 1 object lost"))
+    follow(tab, table.get_by_role("link", name="The other recipe: 1 object lost"))
 
 
 def test_the_grid_simulates_only_when_asked_and_keeps_the_epochs(serve, visit, dots):

@@ -93,7 +93,7 @@ def decision_table(
     if present.matching.candidates_only and not queries:
         notes.append("A finer level gives small objects more candidates, which is not counted.")
     if own.versus:
-        options.append(("The baseline", own.versus))
+        options.append(("The other recipe", own.versus))
     if present.preset:
         options.append(("The preset, without your edits", preset(present.preset)))
     distinct: dict[Recipe, tuple[str, Recipe]] = {}

@@ -15,8 +15,8 @@ import { term } from "anchorscope/core/tooltips.js";
 import { VERDICTS } from "anchorscope/lab/verdict.js";
 import { resultName, resultTerm } from "anchorscope/recipe/results.js";
 import {
-  baselineTitle,
   currentRecipeTitle,
+  otherRecipeTitle,
   PRESETS,
   presetName,
   queryCount,
@@ -53,11 +53,11 @@ export function compareReport() {
     menu.options[0].hidden = !models.versus;
     menu.options[0].textContent = models.versus?.name ?? "Choose a recipe…";
     menu.options[1].hidden = !edited;
-    menu.options[1].textContent = baselineTitle();
+    menu.options[1].textContent = otherRecipeTitle();
     menu.value = edited ? EDITED : (name ?? "");
     swap.disabled = !name;
   });
-  const keep = button("Pin as baseline", () => state.go(presentAsVersus()), {
+  const keep = button("Pin to compare", () => state.go(presentAsVersus()), {
     title: "Compare your next edits with the recipe as it is now",
   });
   const instead = () =>
@@ -65,7 +65,7 @@ export function compareReport() {
     !models.versus &&
     stateMessage(
       "Choose a recipe to compare with",
-      "This compares the anchor assignment of two recipes, and needs no trained model. Choose a preset, or pin the current recipe as the baseline and then edit it.",
+      "This compares the anchor assignment of two recipes, and needs no trained model. Choose a preset, or pin the current recipe and then edit it.",
     );
   return [
     h(
@@ -122,7 +122,9 @@ function draw(compared, redraw) {
   const figures = figureTable(
     [
       {
-        title: titled("Baseline", ofCheckpoints ? String(older) : baselineTitle()),
+        title: ofCheckpoints
+          ? titled("Baseline", String(older))
+          : titled("Other recipe", otherRecipeTitle()),
         figures: versus,
         link: linkBy("was", before),
       },
@@ -147,14 +149,17 @@ function draw(compared, redraw) {
   if (!(ofCheckpoints || compared.differences.length || gained || lost)) {
     const next =
       "Move a slider in the sidebar, or choose another recipe, to see what that gains and loses.";
-    return [headline("This recipe assigns as the baseline does", next), differencesChart(compared)];
+    return [
+      headline("This recipe assigns as the other one does", next),
+      differencesChart(compared),
+    ];
   }
   return [
     ofCheckpoints
       ? checkpointsLead(compared, linked)
       : headline(
           answer,
-          `That is compared with ${before}. A gained object ${both ? "has candidates" : "is matched"} only with this recipe, and a lost one only with the baseline. `,
+          `That is compared with ${before}. A gained object ${both ? "has candidates" : "is matched"} only with this recipe, and a lost one only with the other. `,
           had !== has &&
             `The number of objects with no positive anchor goes from ${count(had)} to ${count(has)}. `,
           !both &&
@@ -223,7 +228,7 @@ function differencesChart({ differences }) {
     recipe || "–",
   ]);
   const listed = rows.length
-    ? table(["Baseline", "This recipe"], rows, "differences")
+    ? table(["Other recipe", "This recipe"], rows, "differences")
     : hint(
         "The two recipes have the same settings, but for any augmentation and tiling, which Training compares.",
       );

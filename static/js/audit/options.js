@@ -201,7 +201,7 @@ function actions(row, isPresent) {
   });
   const apply = viewLink(
     { ...presentAsVersus(), ...recipeOf(row), fit: null },
-    { ...look("Apply"), title: "Switch to this recipe, and keep the present one as the baseline" },
+    { ...look("Apply"), title: "Switch to this recipe, and keep the present one to compare with" },
     "Apply",
   );
   return h(

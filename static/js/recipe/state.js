@@ -201,12 +201,12 @@ export function currentRecipeTitle() {
 }
 
 /** The title of the recipe to compare with. */
-export function baselineTitle() {
+export function otherRecipeTitle() {
   return recipeTitle(state.get("versus") ?? presetName(), state.all("versus_set"));
 }
 
 /** What a sentence calls the recipe to compare with: never the same as the URL's recipe. */
 export function versusTitle() {
   if (models.versus && !state.get("versus")) return models.versus.name;
-  return baselineTitle() === currentRecipeTitle() ? "the baseline" : baselineTitle();
+  return otherRecipeTitle() === currentRecipeTitle() ? "the other recipe" : otherRecipeTitle();
 }
