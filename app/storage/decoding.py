@@ -48,6 +48,9 @@ _DEEP_PPM = re.compile(rb"P6(?:(?:\s|#[^\n]*+\n)++(\d++)){3}\s")  # the last num
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")  # the last two are BigTIFF's
 _LOSSLESS_TIFF = ("tiff_lzw", "tiff_adobe_deflate", "tiff_deflate", "packbits", "zstd")
 _GREY_OR_RGB = (0, 1, 2)  # of TIFF's photometric interpretations
+# The bytes for each pixel at the peak of decoding, where a decoder holds more than its result.
+_PEAK_BYTES = {"WEBP": 17, "AVIF": 10, "JPEG2000": 20}
+_DEEP_PEAK_BYTES = 12
 
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")  # bad EXIF
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # the error is the limit
@@ -64,6 +67,7 @@ class _Header:
     decode: Callable[[], Image.Image]
     jpeg: Image.Image | None = None  # which can be told to decode to a smaller size
     format: str = ""  # Pillow's name for it, if Pillow reads it
+    peak_bytes: int = 4  # for each pixel, while it is decoded
 
     @property
     def upright_wh(self) -> Size:
@@ -81,7 +85,8 @@ class _Header:
         """Decode once there is memory for it. Other threads count on that being free afterwards."""
         # At any scale, a progressive JPEG first needs all its coefficients, of two bytes each.
         is_progressive = bool(self.jpeg and self.jpeg.info.get("progressive"))
-        with reserved(4 * self.draft(1) + is_progressive * 6 * math.prod(self.stored_wh)):
+        coefficients = is_progressive * 6 * math.prod(self.stored_wh)
+        with reserved(self.peak_bytes * self.draft(1) + coefficients):
             image = self.decode()
             image.load()
             yield image
@@ -120,7 +125,9 @@ def _read_header(stream: IO[bytes]) -> _Header:
     except UnidentifiedImageError:
         if start.startswith(_TIFF_STARTS):
             decode_tiff = partial(high_depth.decode_tiff, stream)
-            header = _Header(*high_depth.tiff_header(stream), decode_tiff)
+            header = _Header(
+                *high_depth.tiff_header(stream), decode_tiff, peak_bytes=_DEEP_PEAK_BYTES
+            )
         elif start[4:8] == b"ftyp":
             header = _heif_header(stream)
         else:
@@ -130,13 +137,12 @@ def _read_header(stream: IO[bytes]) -> _Header:
         return header
     if image.format == "TIFF":
         return replace(_tiff_header(image, stream), format="TIFF")
-    decode = _deep_colour_decoder(image, stream, start) or (lambda: image)
-    if image.format == "PNG":
-        return _Header(image.size, _png_orientation(image, stream), decode, format="PNG")
+    deep = _deep_colour_decoder(image, stream, start)
     jpeg = image if image.format in ("JPEG", "MPO") else None
-    return _Header(
-        image.size, _orientation(image), decode, jpeg, "JPEG" if jpeg else str(image.format)
-    )
+    name = "JPEG" if jpeg else str(image.format)
+    orientation = _png_orientation(image, stream) if name == "PNG" else _orientation(image)
+    peak_bytes = _PEAK_BYTES.get(name, _DEEP_PEAK_BYTES if deep else 4)
+    return _Header(image.size, orientation, deep or (lambda: image), jpeg, name, peak_bytes)
 
 
 def _deep_colour_decoder(
@@ -180,7 +186,8 @@ def _tiff_header(image: Image.Image, stream: IO[bytes]) -> _Header:
     # Pillow takes the planes of a grey image with further bands for the first band alone.
     has_bands = tags.get(ExifTags.Base.SamplesPerPixel, 1) >= 3 > len(image.getbands())
     if (is_deep or has_bands) and tags.get(ExifTags.Base.PhotometricInterpretation) in _GREY_OR_RGB:
-        return _Header(stored_wh, orientation, partial(high_depth.decode_tiff, stream))
+        decode = partial(high_depth.decode_tiff, stream)
+        return _Header(stored_wh, orientation, decode, peak_bytes=_DEEP_PEAK_BYTES)
     is_plain_rgb = (
         image.mode == "RGB"
         and tags.get(ExifTags.Base.SamplesPerPixel) == 3
@@ -202,7 +209,8 @@ def _heif_header(stream: IO[bytes]) -> _Header:
     image = HeifImageFile(stream)
     orientation = image.info.get("original_orientation") or 1
     stored_wh = _turned_size(image.size, orientation)
-    return _Header(stored_wh, orientation, partial(_turned, image, orientation, _TO_STORED))
+    decode = partial(_turned, image, orientation, _TO_STORED)
+    return _Header(stored_wh, orientation, decode, peak_bytes=_PEAK_BYTES["AVIF"])
 
 
 @contextmanager

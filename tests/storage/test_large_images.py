@@ -1,16 +1,18 @@
 """Large images, whose limits are lowered here, against Pillow's decoding of the whole."""
 
 import io
+import tracemalloc
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from anchorscope.storage import decoding, large_images
+from anchorscope.storage import decoding, high_depth, large_images
 from anchorscope.storage.files import LOCAL
 from anchorscope.storage.large_images import ImageOnDisk, open_image
-from tests.storage.test_decoding import exif_of
+from tests.storage.test_decoding import exif_of, file_of, png, tiff
 
 NOISE = np.random.default_rng(0).integers(0, 256, (61, 83, 3), np.uint8)
 
@@ -21,6 +23,8 @@ def _low_limits(monkeypatch):
         monkeypatch.setattr(module, "LARGE_PIXELS", 2000)
         monkeypatch.setattr(module, "STRIP_PIXELS", 500)
     monkeypatch.setattr(large_images, "WHOLE_PIXELS", 1000)
+    monkeypatch.setattr(high_depth, "STRIP_PIXELS", 500)
+    monkeypatch.setattr(high_depth, "_MOST_HELD_BYTES", 1000)
 
 
 def written(tmp_path, name, image=None, **options):
@@ -57,6 +61,40 @@ def test_sixteen_bits_have_one_scale_in_all_strips(tmp_path):
     samples = np.repeat(np.arange(61, dtype=np.uint16) * 50, 83).reshape(61, 83)
     image, _ = open_image(written(tmp_path, "a.png", Image.fromarray(samples)), (83, 61))
     assert abs(whole(image)[:, 0, 0] - np.arange(61) * 255 / 60).max() <= 0.5
+
+
+DEEP = {
+    "one strip": lambda own: tiff(own, photometric="rgb"),
+    "big-endian": lambda own: tiff(own, photometric="rgb", byteorder=">"),
+    "strips": lambda own: tiff(own, photometric="rgb", compression="zlib", rowsperstrip=7),
+    "tiles": lambda own: tiff(own, photometric="rgb", compression="lzw", tile=(16, 32)),
+    "ppm": lambda own: b"P6 %d %d 65535\n" % own.shape[1::-1] + own.astype(">u2").tobytes(),
+    "png": png,
+}
+
+
+@pytest.mark.parametrize("kind", DEEP)
+def test_deep_colour_is_decoded_without_holding_all_its_samples(tmp_path, kind):
+    expected = np.tile(NOISE // 2, (8, 8, 1))
+    expected[-1, -1] = 255  # only the last part has the peak
+    samples = expected.astype(np.uint16) * 13
+    file, size_wh = file_of(tmp_path, DEEP[kind](samples)), samples.shape[1::-1]
+    assert np.array_equal(whole(open_image(file, size_wh)[0]), expected)
+
+    tracemalloc.start()  # it sees numpy's arrays, and not Pillow's image
+    decoding.decode_image(file, size_wh)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 0.7 * samples.nbytes  # a PNG's high bytes are half
+
+
+@pytest.mark.parametrize(("name", "least"), [("a.png", 4), ("a.avif", 10), ("a.webp", 16)])
+def test_a_decoder_reserves_what_it_holds_beside_its_result(tmp_path, monkeypatch, name, least):
+    """libwebp keeps two canvases, and Pillow copies one twice."""
+    asked = []
+    monkeypatch.setattr(decoding, "reserved", lambda nbytes: nullcontext(asked.append(nbytes)))
+    decoding.decode_image(written(tmp_path, name), (83, 61))
+    assert least <= asked[0] / (83 * 61) <= least + 1
 
 
 @pytest.mark.parametrize("resampling", [Image.Resampling.BILINEAR, Image.Resampling.LANCZOS])
