@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from importlib import import_module
-from itertools import zip_longest
+from itertools import starmap, zip_longest
 from pathlib import Path
 from socket import socket
 from typing import Annotated
@@ -18,6 +18,7 @@ import typer
 from starlette.datastructures import State
 
 from ..api.naming import check_name, renamed
+from ..core.index_cache import index_folder
 from ..core.source import Source
 from ..errors import AnchorscopeError
 from ..formats.opening import open_dataset, open_demo
@@ -203,15 +204,22 @@ def _open_all(
     for name in names:
         check_name(name)
     with ThreadPoolExecutor(1) as meanwhile, progress_bar() as bar:
-        progress, load = opening.reporting(bar), cache(lambda: meanwhile.submit(_load_explorer))
+        reported, load = opening.reporting(bar), cache(lambda: meanwhile.submit(_load_explorer))
 
         def recognised(source: Source) -> None:
             opening.recognised(source)
+            if index_folder(source).exists():
+                load()
+
+        def progress(step: str, done: float) -> None:
+            """A reader reports once its further processes are at work."""
+            reported(step, done)
             load()
 
-        opened = [
-            renamed(open_dataset(path, images, progress, columns, True, recognised), name)
-            for path, name in zip_longest(paths, names)
-        ]
-        load()  # no source is recognised for a demo
+        def opened_as(path: str, name: str | None) -> Workspace:
+            own = open_dataset(path, images, progress, columns, True, recognised, waits=False)
+            return renamed(own, name)
+
+        opened = list(starmap(opened_as, zip_longest(paths, names)))
+        load()
         return opened or open_demo(progress)

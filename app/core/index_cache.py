@@ -1,7 +1,8 @@
 """Parse a source once into an index in the cache, and memory-map that from then on."""
 
+import json
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,18 @@ import numpy as np
 import pyarrow as pa
 
 from ..progress import Progress, no_progress
-from ..storage.cache import cache_folder, cached, cause_of, digest
+from ..storage.cache import RECORDS_FILE, cache_folder, cached, cause_of, digest
 from ..storage.cores import all_cores
 from ..storage.files import change_stamp
+from ..storage.snapshots import Snapshot
 from .index import Index, whole
-from .records import RECORDS_FILE, RecordStore, RecordWriter
+from .records import RecordStore, RecordWriter
 from .source import Source
 from .tables import assemble
 
-INDEX_VERSION = 14  # raise it when the tables, or what a reader puts in them, change
+INDEX_VERSION = 15  # raise it when the tables, or what a reader puts in them, change
 
+_INCLUDED = "included.json"  # the files whose snapshots hold records
 _READING = 0.9  # of the progress; the rest is building the tables
 
 
@@ -31,24 +34,32 @@ def index_version(source: Source) -> str:
 
 def load_index(source: Source, progress: Progress) -> Index:
     """Map the source's index from the cache, first building it if it is absent or stale."""
-    version = index_version(source)
+    version, snapshot_of = index_version(source), cache(partial(Snapshot, index_folder(source)))
 
     def write(folder: Path) -> None:
         with (folder / RECORDS_FILE).open("w+b") as sink:
-            parts = _read(source, RecordWriter(sink, folder / RECORDS_FILE), progress)
+            parts = _read(source, records := RecordWriter(sink, snapshot_of), progress)
+        included = [(str(each.file), each.stamp) for each in records.snapshots]
+        (folder / _INCLUDED).write_text(json.dumps(included))
         with all_cores() as pool:
             list(pool.map(partial(_write_part, folder), parts, parts.values()))
 
     def load(folder: Path) -> Index:
         parts = {file.stem: map_table(file) for file in folder.glob("*.arrow")}
         parts |= {file.stem: np.load(file, mmap_mode="r") for file in folder.glob("*.npy")}
-        return _index(source, version, pa.OSFile(bytes(folder / RECORDS_FILE)), parts)
+        included = json.loads((folder / _INCLUDED).read_text())
+        snapshots = (snapshot_of(Path(file), tuple(stamp)) for file, stamp in included)
+        return _index(source, version, [pa.OSFile(bytes(folder / RECORDS_FILE)), *snapshots], parts)
 
     def do_without(error: OSError) -> Index:
         return replace(index_in_memory(source, version, progress), uncached=cause_of(error))
 
-    folder = cache_folder() / "index" / digest(source.path, source.images)
-    return cached(folder, version, write, load, do_without)
+    return cached(index_folder(source), version, write, load, do_without)
+
+
+def index_folder(source: Source) -> Path:
+    """It exists once the source has been opened."""
+    return cache_folder() / "index" / digest(source.path, source.images)
 
 
 def _write_part(folder: Path, name: str, part: Any) -> None:
@@ -62,7 +73,7 @@ def index_in_memory(source: Source, version: str, progress: Progress = no_progre
     """Read the source into an index that is not written to disk."""
     sink = BytesIO()
     parts = _read(source, RecordWriter(sink), progress)
-    return _index(source, version, pa.BufferReader(sink.getbuffer()), parts)
+    return _index(source, version, [pa.BufferReader(sink.getbuffer())], parts)
 
 
 def _read(source: Source, records: RecordWriter, progress: Progress) -> dict[str, Any]:
@@ -75,8 +86,8 @@ def _read(source: Source, records: RecordWriter, progress: Progress) -> dict[str
     return parts
 
 
-def _index(source: Source, version: str, text: pa.NativeFile, parts: dict[str, Any]) -> Index:
-    records = RecordStore(text, np.asarray(parts.pop("spans")))
+def _index(source: Source, version: str, texts: list[Any], parts: dict[str, Any]) -> Index:
+    records = RecordStore(texts, np.asarray(parts.pop("spans")))
     return Index(
         version, records=records, format=source.format, segment_files=source.segment_files, **parts
     )

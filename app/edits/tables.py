@@ -59,7 +59,7 @@ def edited_index(state: State, version: str, last: Index | None) -> Index:
         items=pa.table(item_columns, metadata={"split_files": files}),
         objects=pa.table(object_columns).select(source.objects.column_names),
         categories=table,
-        records=EditedRecords(source.records.text, source.records.spans, state, categories),
+        records=EditedRecords(source.records.texts, source.records.spans, state, categories),
         pixels=source.pixels if is_whole else np.asarray(source.pixels)[items],
         origin=origin,
     )

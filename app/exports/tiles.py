@@ -85,7 +85,7 @@ def tiled(selection: Selection, progress: Progress) -> tuple[Selection, list[str
         objects=_changed(objects, {"item_row": np.searchsorted(used, objects["tile"])}),
         findings=index.findings[:0],
         rejections=index.rejections[:0],
-        records=RecordStore(text, records.spans),
+        records=RecordStore([text], records.spans),
         origin=None,
     )
     if not recipe.tiling.size:

@@ -32,12 +32,13 @@ def open_dataset(
     columns: Columns | None = None,
     can_ask: bool = False,
     recognised: Callable[[Source], object] = lambda source: None,
+    waits: bool = True,
 ) -> Workspace:
     """Open a path, an archive, a URL, or a download's or a demo's name. `images` is no name.
 
     A path in a mirror stands for its URL or archive, which is then opened again. A table that
     can be read in several ways is refused, unless `columns` says how, or a page `can_ask` the user.
-    `recognised` is told the source before that is read.
+    `recognised` is told the source before that is read. `waits` is as for `open_recognised`.
     """
     if _names_a_demo(path):
         demo = _demo_folders(progress)[str(path)]
@@ -59,7 +60,7 @@ def open_dataset(
 
             unpack_too(mirror, [*source.files, *source.further_files()])
     recognised(source)
-    workspace, log = open_recognised(source, progress), logging.getLogger("anchorscope")
+    workspace, log = open_recognised(source, progress, waits), logging.getLogger("anchorscope")
     if mapping and source.format != "table":
         log.warning(f"--columns is not used for {source.name}, which is opened as {source.format}.")
     for question in questions_in(workspace.index):
@@ -80,10 +81,17 @@ def _mounted(place: Path | Url, progress: Progress) -> Path | Url:
     return unpacked(archive, progress) / place.relative_to(archive)
 
 
-def open_recognised(source: Source, progress: Progress = no_progress) -> Workspace:
-    """Load a source's index. An error names URLs and archives, not their mirrors."""
+def open_recognised(
+    source: Source, progress: Progress = no_progress, waits: bool = True
+) -> Workspace:
+    """Load a source's index. An error names URLs and archives, not their mirrors.
+
+    It `waits` until the cache has its copies of the files, since a program may overwrite them next.
+    """
     with _naming_origins(source.path, source.images):
         index = load_index(source, progress)
+        if waits:
+            index.records.wait()
         source = with_other_formats(announce_broken_files(source, index), len(index.items))
         return Workspace.of(source, index)
 

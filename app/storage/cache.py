@@ -23,10 +23,10 @@ import msgspec
 import platformdirs
 from filelock import FileLock
 
-from ..core.records import RECORDS_FILE
 from ..errors import AnchorscopeError, DatasetError
 
 LOCK = "lock"
+RECORDS_FILE = "records.txt"
 DEFAULT_LIMIT = "20GB"  # an index of ten times COCO train has 6 GB
 REBUILT = {  # the folders whose content is built again when it is needed, with their titles
     "index": "Indexes",
@@ -250,5 +250,5 @@ def trim(cache: Path, newest: Path, kinds: Iterable[str] = REBUILT) -> None:
     entries = [entry for kind in kinds for entry in entries_in(cache / kind)]
     excess = sum(entry.bytes for entry in entries) - cache_limit()
     for entry in sorted(entries, key=lambda entry: entry.used):
-        if excess > 0 and entry.path != newest:
+        if excess > 0 and not newest.is_relative_to(entry.path):
             excess -= remove([entry])

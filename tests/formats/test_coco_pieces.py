@@ -3,15 +3,19 @@
 import json
 import shutil
 import sys
+import threading
 from collections import Counter
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import anchorscope
+from anchorscope.core.index_cache import index_folder
 from anchorscope.formats.coco import document, pieces
+from anchorscope.formats.opening import open_dataset
 
 IMAGES = [{"id": k, "file_name": f"{k}.png", "width": 64, "height": 64} for k in range(1, 21)]
 CATEGORIES = [{"id": k, "name": f"class {k}"} for k in range(1, 21)]
@@ -151,3 +155,65 @@ def test_any_file_reads_as_it_does_whole(
     with small_pieces():
         found = everything_in(text, folder / "pieces")
     assert found == everything_in(text, folder / "whole")
+
+
+def large_file(folder, area=1):
+    listed = [annotation(k) | {"area": area} for k in range(40)]
+    whole = {"images": IMAGES, "annotations": listed, "categories": CATEGORIES}
+    (file := folder / "instances_val.json").write_text(json.dumps(whole))
+    return file
+
+
+def areas_in_records(index):
+    numbers = np.sort(index.objects["record"].to_numpy())
+    return {json.loads(line)["area"] for line in b"".join(index.records.many(numbers)).splitlines()}
+
+
+@pytest.fixture
+def copying(monkeypatch):
+    """No file is copied until this is set."""
+    may_go, copy = threading.Event(), shutil.copyfile
+    monkeypatch.setattr(shutil, "copyfile", lambda *paths: may_go.wait(60) and copy(*paths))
+    yield may_go
+    may_go.set()
+
+
+def test_an_open_dataset_outlives_its_file(tmp_path):
+    with small_pieces() as used:
+        first = anchorscope.open(file := large_file(tmp_path, area=1))
+        again = anchorscope.open(file)
+        changed = anchorscope.open(large_file(tmp_path, area=222))
+    file.unlink()
+    assert used["annotations"] >= 2 * 38
+    assert [areas_in_records(own.index) for own in (first, again, changed)] == [{1}, {1}, {222}]
+
+
+def test_the_file_itself_is_read_until_it_is_copied(tmp_path, copying):
+    with small_pieces():
+        index = open_dataset(large_file(tmp_path), waits=False).index
+    assert areas_in_records(index) == {1}
+    copying.set()
+    index.records.wait()
+    large_file(tmp_path, area=222)
+    assert areas_in_records(index) == {1}
+
+
+def test_a_file_that_changes_before_it_is_copied_is_not_misread(tmp_path, copying):
+    with small_pieces():
+        index = open_dataset(large_file(tmp_path), waits=False).index
+    large_file(tmp_path, area=222)
+    copying.set()
+    with pytest.raises(anchorscope.DatasetError, match=r"instances_val.json has changed"):
+        areas_in_records(index)
+
+
+def test_a_copy_does_not_evict_its_own_index(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANCHORSCOPE_CACHE_LIMIT", "1")
+    file = large_file(tmp_path)
+    with small_pieces():
+        anchorscope.open(file)
+        shutil.rmtree(next(index_folder(open_dataset(file).source).glob("snapshot-*")))
+        anchorscope.open(file)  # which copies it again
+    with small_pieces() as used:
+        assert areas_in_records(anchorscope.open(file).index) == {1}
+    assert not used

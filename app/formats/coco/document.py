@@ -14,6 +14,7 @@ import msgspec
 from ...core.records import RecordWriter
 from ...errors import DatasetError
 from ...progress import Progress, no_progress, part_of
+from ...storage.files import change_stamp
 from ...storage.image_files import ImageName
 from ..text import MAX_TEXT_BYTES, check_size, decode_json, is_compressed, read_json
 from .pieces import OBJECTS, Batch, Kind, Pieces, first_key_in
@@ -22,6 +23,7 @@ from .structs import Annotations, Document, Image, Images, image_columns
 
 Entries = list[msgspec.Raw | Batch]  # of a list of images or annotations
 _IMAGES = Kind("images", Image, "id", image_columns)
+_KINDS = OBJECTS, _IMAGES
 _HEAD_BYTES = 32 << 10
 
 
@@ -33,16 +35,15 @@ def read_document(
     Raises:
         msgspec.ValidationError: The file is JSON, but not COCO's.
     """
-    check_size(file, size := file.stat().st_size, MAX_TEXT_BYTES)
-    lists = Pieces.of(file, (OBJECTS, _IMAGES)) if records.path and not is_compressed(file) else []
-    if records.path and lists:
-        offset = records.reserve(size)
-        batches = _decoded(lists, records.path, offset, progress)
+    check_size(file, (status := file.stat()).st_size, MAX_TEXT_BYTES)
+    if records.snapshot_of and not is_compressed(file) and (lists := Pieces.of(file, _KINDS)):
+        batches = _decoded(lists, progress)
         with suppress(DatasetError, msgspec.ValidationError):  # only the whole file tells where
             while batches:
                 document, images, annotations = _around(file, batches)
                 listed = [each for each in images + annotations if isinstance(each, Batch)]
                 if len(listed) == len(batches):
+                    offset = records.include(file, change_stamp(status))
                     for batch in batches:
                         batch.spans[...] += offset
                     return document, images, annotations
@@ -53,11 +54,11 @@ def read_document(
     return document, list(document.images), list(document.annotations or [])
 
 
-def _decoded(lists: list[Pieces], copy: Path, offset: int, progress: Progress) -> list[Batch]:
+def _decoded(lists: list[Pieces], progress: Progress) -> list[Batch]:
     """Further processes start on the first list while this one decodes any other."""
-    with lists[0].shared(copy, offset) as finish:
+    with lists[0].shared() as finish:
         progress("", 0)
-        own = (each.decode(range(len(each.cuts) - 1), copy, offset) for each in lists[1:])
+        own = (each.decode(range(len(each.cuts) - 1)) for each in lists[1:])
         return [*chain(*own), *finish(progress)]
 
 

@@ -85,11 +85,11 @@ class Pieces:
             return lists
 
     @contextmanager
-    def shared(self, copy: Path, offset: int) -> Iterator[Callable[[Progress], list[Batch]]]:
+    def shared(self) -> Iterator[Callable[[Progress], list[Batch]]]:
         """Start further processes on the pieces. Give a function that joins in and collects all."""
 
         def finish(progress: Progress) -> list[Batch]:
-            batches = list(self.decode(_taken_from(queue), copy, offset, progress))
+            batches = list(self.decode(_taken_from(queue), progress))
             for process, results in others:
                 if not process.wait():
                     results.seek(0)
@@ -104,22 +104,17 @@ class Pieces:
             others = []
             for _ in range(min(CORES - 1, self.cuts[-1] // BYTES_FOR_A_PROCESS)):
                 with suppress(OSError):
-                    task = running.enter_context(TemporaryFile(buffering=0, dir=copy.parent))
-                    pickle.dump((self, copy, offset), task)
+                    task = running.enter_context(TemporaryFile(buffering=0))
+                    pickle.dump(self, task)
                     task.seek(0)
                     others.append((running.enter_context(_started(queue, task)), task))
                     running.callback(others[-1][0].kill)
             yield finish
 
-    def decode(
-        self, numbers: Iterable[int], copy: Path, offset: int, progress: Progress = no_progress
-    ) -> Iterator[Batch]:
-        """Decode some pieces. Each batch is also written to `copy`, `offset` bytes further on.
-
-        In the copy a newline follows each record.
-        """
+    def decode(self, numbers: Iterable[int], progress: Progress = no_progress) -> Iterator[Batch]:
+        """Decode some of the pieces."""
         buffer = np.empty(np.diff(self.cuts).max() + len(self.gap), np.uint8)
-        with self.file.open("rb") as source, copy.open("r+b") as sink:
+        with self.file.open("rb") as source:
             for number in numbers:
                 progress("", number / len(self.cuts))
                 start, end = self.cuts[number : number + 2]
@@ -131,8 +126,6 @@ class Pieces:
                     own = spans[first : first + CHUNK]
                     lines = text[own[0, 0] : own[-1, 1] + 1]
                     if columns := _columns(self.kind, lines, len(own)):
-                        sink.seek(offset + start + own[0, 0])
-                        sink.write(lines.data)
                         yield Batch(self.kind.key, own + start, columns)
 
 
@@ -200,9 +193,9 @@ def help_out() -> None:
     """The whole of a further process's work."""
     gc.disable()
     with open(0, "rb", buffering=0) as queue, open(1, "r+b") as shared:
-        pieces, copy, offset = pickle.load(shared)
+        pieces = pickle.load(shared)
         shared.seek(0)
-        for batch in pieces.decode(_taken_from(queue), copy, offset):
+        for batch in pieces.decode(_taken_from(queue)):
             pickle.dump(batch, shared, pickle.HIGHEST_PROTOCOL)
         pickle.dump(None, shared)
     os._exit(0)  # which spares the time to tidy up

@@ -18,6 +18,7 @@ from ...errors import DatasetError
 from ...geometry.masks import read_mask, segmentation_area
 from ...geometry.rotated import areas_of, boxes_around
 from ...progress import Progress, part_of
+from ...storage.cores import all_cores
 from ..text import read_json
 from ..unread_files import BrokenFiles
 from .annotations import NO_BOX
@@ -159,7 +160,10 @@ class _Reader(Reading):
 
     def _join(self, listed: Annotations, category_ids: Ids) -> Objects:
         """Resolve IDs. Unknown categories are added, under a name that says so."""
-        items = self.resolve(listed.image_ids, self.image_ids, "image_id")
+        with all_cores() as pool:  # Arrow lets go of the GIL
+            texts = pool.submit(lambda: listed.ids.text)
+            items = self.resolve(listed.image_ids, self.image_ids, "image_id")
+            ids = texts.result()
         orphans = np.flatnonzero(items < 0).tolist()
         known = set(self.split.items.source_ids.drop_null().to_pylist() if orphans else ())
         for row in orphans:
@@ -182,7 +186,7 @@ class _Reader(Reading):
             message = f'"category_id" {key} names no single entry of "categories". Correct either.'
             self.report("unknown-category", "error", message, object=row)
 
-        ids = listed.ids.text.take(kept) if orphans else listed.ids.text
+        ids = ids.take(kept) if orphans else ids
         own: Any = kept if orphans else slice(None)  # which copies nothing
         boxes, areas, crowd = listed.boxes_xywh[own], listed.areas[own], listed.crowd[own]
         ignore, records = listed.ignore[own], listed.records[own]

@@ -156,9 +156,8 @@ class Images(NamedTuple):
 
     def take(self, rows: Rows) -> "Images":
         columns: Iterable[Any] = self
-        return self._make(
-            own[rows] if isinstance(own, np.ndarray) else own.take(rows) for own in columns
-        )
+        taken: list[Any] = [c[rows] if isinstance(c, np.ndarray) else c.take(rows) for c in columns]
+        return Images(*taken)
 
 
 def image_columns(listed: list[Image], records: Rows) -> tuple[Any, ...]:
