@@ -27,7 +27,7 @@ from ..words import readable
 from ..workspace import Workspace
 from .home import card
 from .parameters import OpenDatasets
-from .templating import encoded_scripts, html_page, root_of, templates
+from .templating import html_page, joined_assets, root_of, templates
 from .tokens import Role
 
 _NOTEBOOKS = (
@@ -70,7 +70,7 @@ def prepare_page() -> None:
     for template in ("base.html", "explorer.html"):
         templates.get_template(template)
     page_setup(DEFAULT_PRESET)
-    encoded_scripts(assets_version())
+    joined_assets(assets_version())
 
 
 def prepare(workspace: Workspace) -> None:

@@ -18,6 +18,11 @@ from ..browse.assets import assets_version, logo_url, scripts, styles
 templates = Jinja2Templates(str(files("anchorscope.templates")))
 # A page names the version of its assets in their URLs, so a browser can keep them.
 _IMMUTABLE = {"Cache-Control": "max-age=31536000, immutable"}
+_MEDIA_TYPES = {
+    "modules.js": "text/javascript",
+    "later-modules.js": "text/javascript",
+    "styles.css": "text/css",
+}
 
 
 def root_of(request: Request) -> str:
@@ -35,34 +40,36 @@ def html_page(
         f"object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors {framers}"
     )
     shared = {"nonce": nonce, "root": root_of(request), "logo": logo_url()}
-    context = context | shared | {"assets": assets_version()}
+    context = context | shared | {"assets": _assets.version()}
     headers = {"Content-Security-Policy": policy, "Cache-Control": "no-store"}
     return templates.TemplateResponse(request, template, context, status, headers)
 
 
-# These two are `async` so that they do not wait behind the grid's first requests.
-async def _get_script(number: int, request: Request) -> Response:
-    version = assets_version()
-    content = encoded_scripts(version)[number]
-    return Response(content, 200, _kept(request, version), "text/javascript")
+class _Assets:
+    """The scripts and styles, which are joined once for each version of their files."""
 
+    def __init__(self) -> None:
+        self._version: str | None = None
 
-async def _get_styles(request: Request) -> Response:
-    return Response(styles(), 200, _kept(request, assets_version()), "text/css")
+    def version(self) -> str:
+        """Look at the files, which may have been edited or upgraded."""
+        self._version = version = assets_version()
+        return version
 
-
-def _kept(request: Request, version: str) -> dict[str, str]:
-    return _IMMUTABLE if request.query_params.get("v") == version else {}
-
-
-ASSET_ROUTES = (
-    Route("/static/modules.js", partial(_get_script, 0)),
-    Route("/static/later-modules.js", partial(_get_script, 1)),
-    Route("/static/styles.css", _get_styles),
-)
+    async def respond(self, name: str, request: Request) -> Response:
+        """This must not wait behind the grid's first requests, for a thread or for the disk."""
+        asked = request.query_params.get("v", "")
+        version = asked if asked == self._version else self.version()
+        headers = _IMMUTABLE if asked == version else {}
+        return Response(joined_assets(version)[name], 200, headers, _MEDIA_TYPES[name])
 
 
 @lru_cache(maxsize=1)
-def encoded_scripts(version: str) -> list[bytes]:
+def joined_assets(version: str) -> dict[str, bytes]:
     """`version` is only the cache's key."""
-    return [script.encode() for script in scripts()]
+    texts = (*scripts(), styles())
+    return {name: text.encode() for name, text in zip(_MEDIA_TYPES, texts, strict=True)}
+
+
+_assets = _Assets()
+ASSET_ROUTES = [Route(f"/static/{name}", partial(_assets.respond, name)) for name in _MEDIA_TYPES]

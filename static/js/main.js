@@ -13,7 +13,7 @@ import { followBrowserReload, mountBanners, reportUnknownKeys } from "anchorscop
 import { watchInapplicableFilters } from "anchorscope/shell/inapplicable-filters.js";
 import { mountPages } from "anchorscope/shell/pages.js";
 
-const SIDEBAR_WAITS_MS = 300; // at most, for tiles that are slow to come
+const SIDEBAR_WAITS_MS = 500; // at most, for tiles that are slow to come
 
 watchInapplicableFilters();
 const browse = mountBrowse(byId("browse"));

@@ -139,10 +139,10 @@ export class ViewState {
   adjust(changes) {
     this.#params = this.#changed(changes);
     clearTimeout(this.#pendingWrite);
-    this.#pendingWrite = setTimeout(
-      () => history.replaceState(null, "", this.link()),
-      WRITE_DELAY_MS,
-    );
+    this.#pendingWrite = setTimeout(() => {
+      const link = this.link();
+      if (link !== location.pathname + location.search) history.replaceState(null, "", link);
+    }, WRITE_DELAY_MS);
     this.#notify();
   }
 
