@@ -22,7 +22,7 @@ from ..core.index_cache import index_folder
 from ..core.source import Source
 from ..errors import AnchorscopeError
 from ..formats.opening import open_dataset, open_demo
-from ..web.guard import is_loopback
+from ..web.guard import is_loopback, serves_only_owner
 from ..web.opening import Opening
 from ..web.proxy import PublicUrl
 from ..web.server import listen, serving, url_of
@@ -99,7 +99,7 @@ def serve(
 
     public = None if public_url is None else PublicUrl.parse(public_url)
     listener, ticket = listen(host, port), new_token()
-    is_private = not public and is_loopback(host)
+    is_private = serves_only_owner(host, public_url)
     with ExitStack() as running:
         wait = running.enter_context(serving(opening := Opening(is_private), listener))
         running.enter_context(closing(opening))

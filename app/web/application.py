@@ -18,7 +18,7 @@ from ..workspace import Workspace
 from . import pages
 from .access import Access, Tickets
 from .catalogue import Catalogue
-from .guard import Guard, is_loopback
+from .guard import Guard, serves_only_owner
 from .home import Downloads
 from .notebooks import NotebookProxy, ThroughNotebook
 from .proxy import AtPublicUrl, PublicUrl
@@ -122,7 +122,7 @@ def create_app(
     """
     workspaces = [each if isinstance(each, Workspace) else each.workspace for each in datasets]
     public = None if public_url is None else PublicUrl.parse(public_url)
-    is_private = not public and is_loopback(host)
+    is_private = serves_only_owner(host, public_url)
     try:
         tokens = tokens_for(workspaces)
     except AnchorscopeError:

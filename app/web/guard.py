@@ -36,6 +36,11 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def serves_only_owner(host: str, public_url: str | None) -> bool:
+    """Whether a server is private: only this machine reaches it, and its owner needs no token."""
+    return public_url is None and is_loopback(host)
+
+
 class Guard:
     """Refuse changes that another site asks for, and add the security headers to each response.
 

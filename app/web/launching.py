@@ -53,9 +53,10 @@ class Explorer:
 
     def wait(self) -> None:
         """Keep a script alive until Ctrl+C, or until another thread calls `stop`."""
+        from .server import wait_for
+
         with self, suppress(KeyboardInterrupt):
-            while not self._stopped.wait(1):  # on Windows, Ctrl+C cannot end an endless wait
-                pass
+            wait_for(self._stopped)
 
     def __enter__(self) -> Self:
         return self

@@ -5,6 +5,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import uvicorn
@@ -80,6 +81,11 @@ class Server(uvicorn.Server):
         self._on_ready()
 
 
+def wait_for(event: threading.Event) -> None:
+    while not event.wait(1):  # on Windows, Ctrl+C cannot end an endless wait
+        pass
+
+
 @contextmanager
 def serving(app: ASGIApp, listener: socket.socket) -> Iterator[Callable[[], None]]:
     """Serve from a thread with its own event loop. Yield a function that waits for its end."""
@@ -94,20 +100,16 @@ def serving(app: ASGIApp, listener: socket.socket) -> Iterator[Callable[[], None
             settled.set()
             ended.set()
 
-    def wait() -> None:
-        while not ended.wait(1):  # on Windows, Ctrl+C cannot end an endless wait
-            pass
-
     with listener:
         threading.Thread(target=run, name="anchorscope server", daemon=True).start()
         try:
             settled.wait()
             if not server.started:
                 raise AnchorscopeError("The server did not start. Its log says why.")
-            yield wait
+            yield partial(wait_for, ended)
         finally:
             server.should_exit = True
-            wait()
+            wait_for(ended)
 
 
 @contextmanager

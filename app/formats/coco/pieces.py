@@ -102,7 +102,7 @@ class Pieces:
         with ExitStack() as running:
             queue = running.enter_context(open(numbers, "rb", buffering=0))  # noqa: PTH123
             others = []
-            for _ in range(min(CORES - 1, self.cuts[-1] // BYTES_FOR_A_PROCESS)):
+            for _ in range(min(CORES - 1, (self.cuts[-1] - self.cuts[0]) // BYTES_FOR_A_PROCESS)):
                 with suppress(OSError):
                     task = running.enter_context(TemporaryFile(buffering=0))
                     pickle.dump(self, task)
