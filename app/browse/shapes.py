@@ -1,6 +1,8 @@
 """An object as the grid and the viewer draw it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -8,9 +10,12 @@ from ..core.index import corners_at
 from ..core.packing import finite
 from ..core.selection import Selection
 from ..core.splits import RowMask, Rows
-from ..geometry.masks import Mask
+from ..geometry.masks import Mask, MaskReading
 from ..geometry.rotated import sides_and_angles
+from ..workspace import Workspace
 from .specks import Specks, are_specks, grouped
+
+_KEPT_MASKS = 2048
 
 
 @dataclass(frozen=True)
@@ -31,10 +36,21 @@ class Shape:
     rotated: list[float] | None = None  # then also its own width, height and angle
 
 
+def _mask_reader(workspace: Workspace) -> Callable[[int], MaskReading]:
+    """The grid asks for the same masks again after each filter and visit, so some are kept.
+
+    An edited index keeps its own, and a panoptic PNG may change at any time.
+    """
+    index = workspace.index
+    if index.origin or index.items["segments_record"].null_count < len(index.items):
+        return index.read_mask
+    return workspace.cache.get("mask reader", lambda _: lru_cache(_KEPT_MASKS)(index.read_mask))
+
+
 def shape_of(selection: Selection, row: int) -> Shape:
     index = selection.index
     box = index.boxes_xywh[row]
-    reading = index.shown_mask(row)
+    reading = _mask_reader(selection.workspace)(row)
     pose = index.read_keypoints(row)
     points, corners = pose.points, corners_at(index.corners, row)
     return Shape(

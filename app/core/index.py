@@ -345,15 +345,9 @@ class Index:
         name, segment = self.items["segments_file"][item], self.objects["source_id"][row]
         return files.read_mask(name.as_py(), segment.as_py(), self.sizes_wh[item])
 
-    def shown_mask(self, row: int) -> MaskReading:
-        """Do as `read_mask` does, and keep the result, unless a panoptic PNG could change it."""
-        if self.origin or self.items["segments_record"].null_count < len(self.items):
-            return self.read_mask(row)
-        return self._recent_masks(row)
-
     @cached_property
     def _recent_masks(self) -> Callable[[int], MaskReading]:
-        """The grid asks for the same masks again after each edit, filter and visit."""
+        """The grid asks for the same masks again after each edit."""
         return lru_cache(_RECENT_MASKS)(self.read_mask)
 
     def read_keypoints(self, row: int) -> KeypointReading:

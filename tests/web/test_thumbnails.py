@@ -14,6 +14,7 @@ from anchorscope.render import thumbnails
 from anchorscope.storage.cores import CORES
 from anchorscope.web import work
 from scripts.driving import serving
+from tests.coco_samples import add_panoptic
 from tests.samples import write_mnist
 
 pytestmark = pytest.mark.usefixtures("own_home")
@@ -122,3 +123,14 @@ def test_packed_images_do_not_share_a_thumbnail(serve, tmp_path):
     client = serve(anchorscope.open(tmp_path / "digits"))
     for row in (0, 1):
         assert several(client, [{"item": f"test/{row}"}])[0].tobytes() == pixels[row].tobytes()
+
+
+def test_a_tile_loses_the_mask_of_a_panoptic_png_that_goes(serve, coco):
+    client = serve(anchorscope.open(file := add_panoptic(coco)))
+
+    def has_masks():
+        return [shape["mask"] is not None for shape in client.get("tiles").json()[1]["shapes"]]
+
+    assert has_masks() == [True]
+    (file.with_suffix("") / "b.png").unlink()
+    assert has_masks() == [False]
