@@ -24,16 +24,17 @@ def test_the_sidebar_does_not_wait_for_slow_thumbnails(url, visit):
     expect(tab.page.locator(".grid canvas")).to_have_attribute("data-painted", "2")
 
 
-def test_the_sidebar_has_the_counts_of_a_filter_and_does_not_move_the_grid(url, visit):
+def test_what_follows_the_tiles_has_the_counts_of_a_filter_and_moves_nothing(url, visit):
     tab = visit("about:blank")
-    tab.page.add_init_script("""new MutationObserver(() => {
-      const grid = document.querySelector(".sidebar:empty ~ * > .grid");
-      if (grid) window.before = grid.getBoundingClientRect().toJSON();
-    }).observe(document, { childList: true, subtree: true })""")
+    tab.page.add_init_script("""
+      window.places = () => [".grid", ".sorting"].map((part) =>
+        document.querySelector(`.browse ${part}`).getBoundingClientRect().toJSON());
+      new MutationObserver(() => {
+        if (document.querySelector(".sidebar:empty")) window.before = places();
+      }).observe(document, { childList: true, subtree: true });""")
     tab.go(f"{url}?objects=1")
     expect(tab.page.locator(".category .tally")).to_have_text(["1", "0"])
-    after = tab.page.locator(".grid").evaluate("grid => grid.getBoundingClientRect().toJSON()")
-    assert tab.page.evaluate("window.before") == after
+    assert tab.page.evaluate("before") == tab.page.evaluate("places()")
 
 
 def test_the_other_screens_come_when_the_server_answers_again(url, visit):

@@ -10,6 +10,7 @@ import { currentPage, gridMode, setup, source, state } from "anchorscope/core/co
 import { button, stateMessage } from "anchorscope/core/controls.js";
 import { fill, h } from "anchorscope/core/dom.js";
 import { Latest } from "anchorscope/core/timing.js";
+import { canEdit } from "anchorscope/edits/store.js";
 import { inEditorWords } from "anchorscope/recipe/state.js";
 import { onSavedChange } from "anchorscope/saved/store.js";
 
@@ -27,6 +28,9 @@ export function mountBrowse(root) {
   const sidebar = new Sidebar();
   const bar = toolbar(() => root.classList.toggle("filtering"));
   bar.element.append(embeddingNote());
+  // This button comes after the first tiles, and would move them if the toolbar then had to wrap.
+  const selectButtonPlace = h("span", { class: "button quiet square", inert: true });
+  if (canEdit) bar.tools.append(selectButtonPlace);
   fill(
     root,
     sidebar.element,
@@ -102,7 +106,7 @@ export function mountBrowse(root) {
   return {
     grid,
     cursor,
-    tools: bar.tools,
+    selectButtonPlace,
     sidebar,
     /** @param {number | null} index The tile that the viewer last showed. */
     resume(index) {

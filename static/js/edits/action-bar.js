@@ -35,8 +35,8 @@ function afterEdit(tile, { action, category: name }) {
   return { ...tile, category, shapes };
 }
 
-/** @param {{grid: Grid, cursor: Cursor, tools: HTMLElement}} browse */
-export function mountActionBar({ grid, cursor, tools }) {
+/** @param {{grid: Grid, cursor: Cursor, selectButtonPlace: HTMLElement}} browse */
+export function mountActionBar({ grid, cursor, selectButtonPlace }) {
   const selected = new SelectedTiles(grid, cursor);
   const what = () => counted(selected.size, noun());
 
@@ -154,6 +154,6 @@ export function mountActionBar({ grid, cursor, tools }) {
   };
   selected.onchange();
   grid.onlist = selected.onchange;
-  tools.append(start);
+  selectButtonPlace.replaceWith(start);
   grid.element.parentElement?.append(bar);
 }
