@@ -189,7 +189,7 @@ def _image(selection: Selection, item: int) -> _Explained:
     labelled = f"Labelled {label}" if label else "Not labelled"
     if not said or said.category is None:
         return case, f"{labelled}."
-    sure = "" if said.probability is None else f", {said.probability:.2f}"
+    sure = "" if said.probability is None else f" ({said.probability:.2f})"
     if (says := index.category_names[said.category]) == label:
         return case, f"{labelled}; the model agrees{sure}."
     return Case(item, NOWHERE, "wrong-class", says), f"{labelled}; the model says {says}{sure}."

@@ -63,7 +63,7 @@ def test_two_runs_fit_the_toolbar_of_a_laptop_and_are_named_where_they_apply(sho
     tab.click("Share")
     expect(tab.button("One HTML file", exact=False)).to_contain_text("and the predictions")
     expect(tab.page.locator(".extent")).to_have_text(
-        "The files hold only the filter (val): 30 of 63 images, with 357 objects."
+        "These files hold only the filter (val): 30 of 63 images, with 357 objects."
     )
     tab.go(tab.url + "&item=1")
     expect(tab.page.get_by_text("The run “new” does not cover the train split.")).to_be_visible()
@@ -85,3 +85,8 @@ def test_the_table_of_what_to_change_keeps_its_columns_under_their_titles(show, 
     tab = show(scenes, "page=anchors&report=training&epochs=1")
     head, body = (tab.page.locator(f".decisions > {part}") for part in ("thead", "tbody"))
     assert head.bounding_box()["x"] == body.bounding_box()["x"]
+
+
+def test_on_a_small_laptop_the_grids_tools_take_two_rows_at_most(visit, demo_url):
+    tab = visit(f"{demo_url}demo-scenes", viewport={"width": 1200, "height": 700})
+    assert tab.page.locator(".browse > .toolbar").bounding_box()["height"] < 100

@@ -4,6 +4,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+import anchorscope
+from tests.samples import GUESSES, write_results
+
 UPRIGHT = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
 SIDEWAYS = UPRIGHT | {"viewport": {"width": 844, "height": 390}}
 held = pytest.mark.parametrize("phone", [UPRIGHT, SIDEWAYS], ids=["upright", "sideways"])
@@ -93,3 +96,20 @@ def test_held_sideways_the_picture_has_the_height_and_stays_while_its_panels_scr
     assert tab.page.locator(".stage").bounding_box() == stage
     tab.button("Grid").tap()
     expect(tab.page.locator(".masthead")).to_be_visible()
+
+
+@held
+def test_the_heatmaps_tabs_are_whole_and_apart(show, coco, tmp_path, phone):
+    results = write_results(tmp_path / "r.json", GUESSES)
+    tab = show(anchorscope.open(coco.root, predictions=results), "item=1", **phone)
+    tabs = tab.page.locator("[aria-label=Heatmaps] > button:visible").all()
+    assert len(tabs) == 4
+    for each in tabs:
+        expect(each).to_be_in_viewport(ratio=1)
+        assert each.evaluate("own => own.scrollWidth <= own.clientWidth")
+
+
+def test_held_sideways_the_top_bar_takes_one_row(visit, demo_url):
+    tab = visit(f"{demo_url}demo-scenes", **SIDEWAYS)
+    assert tab.page.locator(".masthead").bounding_box()["height"] == 44
+    expect(tab.page.locator("#pages > a").last).to_be_in_viewport(ratio=0.99)

@@ -30,7 +30,7 @@ def test_one_fault_of_each_kind(faulty):
         ("3", "99", "spurious-label", None, None),
     ]
     assert dict(listed(faulty, "item_id", "evidence"))["0"] == (
-        "Labelled horse; the model says cow, 0.99."
+        "Labelled horse; the model says cow (0.99)."
     )
     scores = listed(faulty, "score")
     assert scores == sorted(scores, reverse=True)
@@ -72,8 +72,8 @@ def test_a_classifier_ranks_the_least_likely_label_first(tmp_path):
     np.save(file := tmp_path / "run.npy", probabilities)
     data = anchorscope.open(tmp_path, predictions=file)
     assert listed(data, "item_id", "object_id", "score", "evidence") == [
-        ("test/5", None, pytest.approx(0.99), "Labelled 2; the model says 1, 0.90."),
-        ("test/1", None, pytest.approx(0.7), "Labelled 1; the model says 0, 0.60."),
+        ("test/5", None, pytest.approx(0.99), "Labelled 2; the model says 1 (0.90)."),
+        ("test/1", None, pytest.approx(0.7), "Labelled 1; the model says 0 (0.60)."),
     ]
     assert ids(data.where("label_issue=wrong-class&sort=-label_score").items) == [
         "test/5",

@@ -264,7 +264,7 @@ def test_a_classifiers_mistakes(tmp_path):
     right, wrong = ann.queue["cards"]
     assert (right["question"]["kind"], right["evidence"]) == (
         "plain",
-        "Labelled 2; the model agrees, 1.00.",
+        "Labelled 2; the model agrees (1.00).",
     )
     assert ann.answer(wrong["question"], "accept")["summary"] == "Relabel 2 as 0."
     assert ann.get("selection?category=0")["items"] == 3

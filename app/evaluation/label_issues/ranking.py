@@ -143,10 +143,10 @@ def known_of_item(workspace: Workspace, item: int) -> Iterator[tuple[str, str | 
 
 
 def evidence(index: Index, issues: LabelIssues, suspect: np.void) -> str:
-    """Return a sentence such as "Labelled horse; the model says cow, 0.99."."""
+    """Return a sentence such as "Labelled horse; the model says cow (0.99)."."""
     kind, confidence = suspect["kind"], suspect["confidence"]
     says = index.category_names[suspect["suggested"]]
-    sure = "" if np.isnan(confidence) else f", {confidence:.2f}"
+    sure = "" if np.isnan(confidence) else f" ({confidence:.2f})"
     if kind == MISSING_LABEL:
         return f"Not labelled; the model says {says}{sure}."
     if suspect["object"] < 0:

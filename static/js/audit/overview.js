@@ -321,7 +321,8 @@ function positivesChart({ positives, mean_positives: mean, candidates_only: cand
       ),
     verdictColumns(
       groups("positives", positives, (value) => countedRange(value, noun)),
-      values.map((value, k) => [(k + 0.5) / values.length, range(value)]),
+      // Each column starts at its tick. Whole ranges, such as 65–128, would run into each other.
+      values.map((value, k) => [k / values.length, value.split("..")[0]]),
     ),
   );
 }

@@ -26,6 +26,7 @@ import { flagAllButton } from "anchorscope/saved/flags.js";
 
 /** @import { Selection } from "anchorscope/core/decode.js" */
 
+const ONE_ROW_FROM = 1400; // pixels of the window, for the tools of a dataset with objects
 const FILE_ORDER = "File order";
 /** The fields of a simulation that are worth a sort. */
 const TRAINING_SORTS = {
@@ -81,9 +82,10 @@ export function toolbar(toggleSidebar) {
     flagAllButton(() => tiles),
   );
   let tiles = 0;
+  const isCrowded = hasServer && hasObjects && (dataset.predictions || innerWidth < ONE_ROW_FROM);
   const element = h(
     "div",
-    { class: hasServer && hasObjects && dataset.predictions ? "toolbar crowded" : "toolbar" },
+    { class: isCrowded ? "toolbar crowded" : "toolbar" },
     button([icon("filter"), "Filters"], toggleSidebar, { class: "button filters-toggle" }),
     h("div", { class: "row selected" }, summary, chips(FILTER_KEYS)),
     h(

@@ -55,15 +55,18 @@ export function showDialog(title, ...children) {
  * @param {() => void} [act]
  */
 export function toast(text, action, act) {
-  const hide = () => toastBox.togglePopover(false);
   const choose = () => {
-    hide();
+    hideToast();
     act?.();
   };
   toastBox.togglePopover(true);
   fill(toastBox, text, action && button(action, choose, { class: null }));
   clearTimeout(hideTimer);
-  hideTimer = setTimeout(hide, TOAST_MS);
+  hideTimer = setTimeout(hideToast, TOAST_MS);
+}
+
+export function hideToast() {
+  toastBox.togglePopover(false);
 }
 
 // The browser closes a menu at a press beside it, and would then pass that press on to the page.

@@ -130,9 +130,10 @@ function anchorLayers(viewing) {
  */
 function narrowing({ explanation, candidatesOnly }) {
   if (!explanation) return "";
+  const noun = candidatesOnly ? "candidate" : "positive";
   const parts = [
     state.layers.has("positive") &&
-      `its ${counted(explanation.positives, candidatesOnly ? "candidate" : "positive")}`,
+      (explanation.positives ? `its ${counted(explanation.positives, noun)}` : `no ${noun}s`),
     state.layers.has("ignored") && "the ignored anchors near it",
   ].filter(Boolean);
   return parts.length ? `For the chosen object: ${parts.join(", and ")}. ` : "";

@@ -1,7 +1,7 @@
 // One reviewer's way through a queue. The next card is shown at once, and answers are sent behind it.
 
 import { source } from "anchorscope/core/context.js";
-import { toast } from "anchorscope/core/dialogs.js";
+import { hideToast, toast } from "anchorscope/core/dialogs.js";
 import { messageOf } from "anchorscope/core/http.js";
 import { oneAtATime } from "anchorscope/core/timing.js";
 
@@ -71,6 +71,7 @@ export class Queue {
    * @param {string} [category]
    */
   answer(choice, said, category) {
+    hideToast(); // an earlier edit's Undo would seem to be that of this answer
     const [card, ...rest] = this.cards;
     /** @type {Given} */
     const given = { card, said };

@@ -53,11 +53,11 @@ export function fileList(address, snapshot, signal) {
         extent,
         filter.size
           ? [
-              `The files hold only the filter (`,
+              "These files hold only the filter (",
               h("b", {}, filterInWords(filter)),
               `): ${count(items)} of ${counted(dataset.items, "image")}`,
             ]
-          : `The files hold ${counted(items, "image")}`,
+          : `These files hold ${counted(items, "image")}`,
         hasObjects && !asksOnlyFalsePositives() && `, with ${counted(objects, "object")}`,
         Boolean(falsePositives) &&
           `, ${asksOnlyFalsePositives() ? "with" : "and"} ${counted(falsePositives ?? 0, "false positive")}`,
