@@ -46,23 +46,36 @@ def _resize(image: Any, top: Any, down: Any, sources: Any, across: Any, resized:
             out[x] = ((np.int32(a * first[x]) >> 16) + (np.int32(b * second[x]) >> 16) + 2) >> 2
 
 
-@njit(cache=True, nogil=True)
-def normalise(rgb: Any, red: int, values: Any, left: int, top: int, planes: Any) -> None:
-    """Write (H, W, 3) pixels into (3, H, W) planes, with `red` as the first or the last.
+@njit(cache=True, nogil=True, error_model="numpy")
+def normalise(rows: Any, red: int, terms: Any, left: int, top: int, planes: Any) -> None:
+    """Write (H, W × 3) pixels into (3, H, W) planes, with `red` as the first or the last.
 
-    `values` has each plane's 256 levels.
+    `terms` has each plane's divisor, mean and std. Unlike a table of levels, this is vectorised.
     """
-    blue, width = 2 - red, min(rgb.shape[1], planes.shape[2] - left)
-    reds, greens, blues = values[red], values[1], values[blue]
-    for y in range(min(len(rgb), planes.shape[1] - top)):
-        row = rgb[y]
+    blue, width = 2 - red, min(rows.shape[1] // 3, planes.shape[2] - left)
+    reds, greens, blues = _three(terms[red]), _three(terms[1]), _three(terms[blue])
+    for y in range(min(len(rows), planes.shape[1] - top)):
+        row = rows[y]
         r, g, b = (
             planes[red, top + y, left:],
             planes[1, top + y, left:],
             planes[blue, top + y, left:],
         )
         for x in range(width):
-            r[x], g[x], b[x] = reds[row[x, 0]], greens[row[x, 1]], blues[row[x, 2]]
+            r[x] = _normalised(row[3 * x], reds)
+            g[x] = _normalised(row[3 * x + 1], greens)
+            b[x] = _normalised(row[3 * x + 2], blues)
+
+
+@njit
+def _three(values: Any) -> Any:
+    return values[0], values[1], values[2]
+
+
+@njit(error_model="numpy")
+def _normalised(level: Any, terms: Any) -> Any:
+    divisor, mean, std = terms
+    return (np.float32(level) / divisor - mean) / std
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

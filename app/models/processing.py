@@ -40,10 +40,13 @@ class Preprocessing:
     antialias: bool = False  # as Pillow and torchvision resize, and OpenCV does not
 
     @cached_property
-    def _values(self) -> Float32:
-        mean, std = (np.array(each, np.float32)[:, None] for each in (self.mean, self.std))
-        levels = np.arange(256, dtype=np.float32) / np.float32(self.divisor)
-        return np.asarray((levels - mean) / std, np.float32)
+    def _terms(self) -> Float32:
+        return np.column_stack([[self.divisor] * 3, self.mean, self.std]).astype(np.float32)
+
+    @cached_property
+    def _padding(self) -> Float32:
+        divisor, mean, std = self._terms.T[:, :, None, None]
+        return np.asarray((_PADDING / divisor - mean) / std)
 
     def input_of(self, image: Image.Image, transform: InputTransform) -> Float32:
         """Return the network's input, (1, 3, H, W)."""
@@ -59,10 +62,9 @@ class Preprocessing:
             rgb.flags.writeable = False  # as Pillow's are, so that one compiled form serves both
         planes = np.empty((3, *transform.padded_wh[::-1]), np.float32)
         left, top = map(int, transform.pad_xy)
-        padding = self._values[:, _PADDING, None, None]
-        planes[:, :top] = planes[:, top + height :] = padding
-        planes[:, :, :left] = planes[:, :, left + width :] = padding
-        normalise(rgb, 2 if self.bgr else 0, self._values, left, top, planes)
+        planes[:, :top] = planes[:, top + height :] = self._padding
+        planes[:, :, :left] = planes[:, :, left + width :] = self._padding
+        normalise(rgb.reshape(height, -1), 2 if self.bgr else 0, self._terms, left, top, planes)
         return planes[None]
 
 

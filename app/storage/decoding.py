@@ -345,4 +345,6 @@ def _in_eight_bits(image: Image.Image) -> Image.Image:
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
+    if (image.format, image.mode) == ("JPEG", "RGB"):  # once loaded, it needs its file no more
+        return image
     return (image.convert("RGBA") if image.mode == "P" else _in_eight_bits(image)).convert("RGB")

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import anchorscope
+from anchorscope.anchors.input_transform import InputTransform
 from anchorscope.models.kernels import nms, resized_as_opencv
+from anchorscope.models.processing import IMAGENET, Preprocessing
 from tests.models.graphs import (
     IMAGE,
     POINTS,
@@ -216,6 +218,19 @@ def test_a_model_without_names_that_has_cocos_number_of_classes(wide, tmp_path, 
         predicted(wide, save(tmp_path / "m.onnx", graph({"dets": BOXES, "labels": logits})))
         == SIGMOIDS
     )
+
+
+@pytest.mark.parametrize(
+    "before", [Preprocessing(), Preprocessing(255, *IMAGENET), Preprocessing(1, *IMAGENET, True)]
+)
+def test_every_level_is_normalised_as_numpy_does_to_the_bit(before):
+    rgb = np.arange(2 * 259 * 3).astype(np.uint8).reshape(2, 259, 3)
+    transform = InputTransform((259, 2), (259, 2), (264, 4), (259, 2), (1, 1), (3, 1))
+    padded = np.pad(rgb, ((1, 1), (3, 2), (0, 0)), constant_values=114).astype(np.float32)
+    levels = padded[..., ::-1] if before.bgr else padded
+    expected = (levels / before.divisor - np.float32(before.mean)) / np.float32(before.std)
+    [planes] = before.input_of(Image.fromarray(rgb), transform)
+    np.testing.assert_array_equal(planes, expected.transpose(2, 0, 1), strict=True)
 
 
 def test_resizing_has_no_antialiasing():
