@@ -4,8 +4,8 @@ At the same moment, each asks for the thumbnail, four crops, all that the viewer
 tiles at full size, and the PNG with its overlays. The photos are generated, one of each kind. The
 tiles must hold exactly the pixels that Pillow decodes. A second round takes kinds that cost more.
 
-A progressive JPEG without chroma subsampling and a WebP are not among them: one of either takes
-more than the limit inside its decoder, as docs/limits.md says.
+A progressive JPEG in 4:2:2 or 4:4:4 and a WebP are not among them: the decoder of one such photo
+alone takes the server to about the limit or past it, as docs/limits.md says.
 
     python -m benchmarks.large_photos
 """
@@ -42,9 +42,9 @@ _KINDS: dict[str, dict[str, Any]] = {
     "lzw.tif": {"compression": "tiff_lzw"},
 }
 _COSTLY_KINDS: dict[str, dict[str, Any]] = {
-    "progressive-422.jpg": {"quality": 92, "progressive": True, "subsampling": "4:2:2"},
     "baseline-444.jpg": {"quality": 92, "subsampling": "4:4:4"},
     "alpha.png": {"compress_level": 1},
+    "alpha.tif": {},
     "deep.tif": {},
     "deep-zlib.tif": {"compression": "zlib", "compressionargs": {"level": 1}},
     "deep-tiled.tif": {"tile": (512, 512)},

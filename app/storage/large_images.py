@@ -70,8 +70,8 @@ Resizable = Image.Image | ImageOnDisk
 def _return_freed_memory() -> None:
     """Left alone, glibc keeps up to 64 MB of freed pictures for each thread that has had some."""
     if platform.libc_ver()[0] == "glibc":
-        for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(option, 8 << 20)
+        for option, nbytes in ((_M_TRIM_THRESHOLD, 1 << 20), (_M_MMAP_THRESHOLD, 8 << 20)):
+            ctypes.CDLL(None).mallopt(option, nbytes)
 
 
 def open_image(

@@ -117,6 +117,15 @@ class _Reservations:
 _reservations = per_process(_Reservations)
 
 
+def _trim_heap() -> None:
+    """Unless it is asked, glibc keeps the freed memory that lies between blocks in use."""
+    import ctypes
+    import platform
+
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 @contextmanager
 def reserved(nbytes: int) -> Iterator[None]:
     """Wait until work of that many bytes fits beside that of other threads, or is alone.
@@ -134,6 +143,8 @@ def reserved(nbytes: int) -> Iterator[None]:
                 break
         own.held[thread] = nbytes
     try:
+        if nbytes > _WORKING_BYTES // 2:
+            _trim_heap()
         yield
     finally:
         with own.changed:
