@@ -156,7 +156,7 @@ def describe(workspace: Workspace) -> DatasetView:
         index.category_names,
         index.categories["supercategory"].to_pylist(),
         colours_of(index),
-        select(workspace).category_counts(),
+        workspace.cache.get("category counts", lambda _: select(workspace).category_counts()),
         index.keypoint_names,
         index.skeletons,
         _source_rows(index),

@@ -139,6 +139,13 @@ def _sent_scale(size_wh: tuple[int, int], overview: bool) -> float:
     return min(1, MAX_SIDE / max(size_wh), most)
 
 
+def ready_thumbnail(workspace: Workspace, item: int, window: Window, size: int) -> Encoded | None:
+    """Return a thumbnail from the cache, unless finding its file would need a remote store."""
+    if workspace.pixel_source.is_remote:
+        return None
+    return cached_thumbnail(thumbnail_key(SourceImage(workspace, item).stamp, window, size))
+
+
 def grid_thumbnail(workspace: Workspace, item: int, window: Window, size: int) -> Encoded:
     """Return a thumbnail, or a placeholder if a remote store fails, so that the others still show.
 

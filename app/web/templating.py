@@ -40,7 +40,7 @@ def html_page(
         f"object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors {framers}"
     )
     shared = {"nonce": nonce, "root": root_of(request), "logo": logo_url()}
-    context = context | shared | {"assets": _assets.version()}
+    context = context | shared | {"assets": _assets.version(request)}
     headers = {"Content-Security-Policy": policy, "Cache-Control": "no-store"}
     return templates.TemplateResponse(request, template, context, status, headers)
 
@@ -51,16 +51,16 @@ class _Assets:
     def __init__(self) -> None:
         self._version: str | None = None
 
-    def version(self) -> str:
-        """Look at the files, which may have been edited or upgraded."""
-        self._version = version = assets_version()
-        return version
+    def version(self, request: Request) -> str:
+        """The files are looked at again only for a browser's reload, which sends this header."""
+        if self._version is None or "cache-control" in request.headers:
+            self._version = assets_version()
+        return self._version
 
     async def respond(self, name: str, request: Request) -> Response:
         """This must not wait behind the grid's first requests, for a thread or for the disk."""
-        asked = request.query_params.get("v", "")
-        version = asked if asked == self._version else self.version()
-        headers = _IMMUTABLE if asked == version else {}
+        version = self.version(request)
+        headers = _IMMUTABLE if request.query_params.get("v") == version else {}
         return Response(joined_assets(version)[name], 200, headers, _MEDIA_TYPES[name])
 
 

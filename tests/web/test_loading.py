@@ -5,6 +5,7 @@ from importlib import import_module
 from importlib.resources import files
 
 from anchorscope.browse import assets
+from anchorscope.web import templating
 
 
 def test_every_route_is_described_and_each_path_is_in_one_router(serve, coco):
@@ -95,3 +96,15 @@ def test_the_first_script_has_what_main_imports_and_the_later_one_the_rest(tmp_p
     monkeypatch.setattr(assets, "STATIC", tmp_path)
     held = [re.findall(r'^"anchorscope/(\w+).js":', own, re.M) for own in assets.scripts()]
     assert held == [["main", "a", "b"], ["c", "d"]]
+
+
+def test_a_reload_takes_up_changed_assets(serve, coco, monkeypatch):
+    client, page = serve(coco.open()), "http://localhost/d/pets"
+    reload = {"Cache-Control": "max-age=0"}
+    before = f"styles.css?v={assets.assets_version()}"
+    assert before in client.get(page, headers=reload).text
+    with monkeypatch.context() as patch:
+        patch.setattr(templating, "assets_version", lambda: "new")
+        assert before in client.get(page).text
+        assert "styles.css?v=new" in client.get(page, headers=reload).text
+    assert before in client.get(page, headers=reload).text

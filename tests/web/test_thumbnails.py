@@ -35,7 +35,8 @@ def is_near(image, colour):
 def test_several_come_in_the_order_asked_for(serve, coco):
     Image.new("RGB", (200, 160), "red").save(coco.images / "a.png")
     tiles = [{"item": "1", "object": "11"}, {"item": "2"}, {"item": "1"}]
-    crop, other, whole = several(serve(coco.open()), tiles)
+    several(client := serve(coco.open()), tiles[1:2])  # this one then comes from the cache
+    crop, other, whole = several(client, tiles)
     assert (crop.size, whole.size) == ((25, 25), (100, 80))
     assert [is_near(each, (255, 0, 0)) for each in (crop, other, whole)] == [True, False, True]
 

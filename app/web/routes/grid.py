@@ -11,6 +11,7 @@ from ...browse.tiles import Tile, parse_tile_ids, tiles, windows_of
 from ...core.query import Mode
 from ...errors import NotFoundError
 from ...render import thumbnails
+from ...storage.thumbnails import Encoded, Window
 from ..bodies import image_response, multipart_response
 from ..parameters import TAKES_QUERY, Count, LazySelection, OpenWorkspace, Side, Start
 from ..work import run_short, short_response
@@ -50,14 +51,23 @@ async def get_thumbnails(
     size: Side = 256,
 ) -> Response:
     """Several thumbnails, as the files of a multipart form."""
-    [windows] = await run_short(
-        request, workspace, [partial(windows_of, workspace, parse_tile_ids(tiles))]
-    )
+    ids = parse_tile_ids(tiles)
+
+    def look_up() -> list[tuple[int, Window, Encoded | None]]:
+        """A turn on a thread takes longer than reading a thumbnail from the cache."""
+        return [
+            (item, window, thumbnails.ready_thumbnail(workspace, item, window, size))
+            for item, window in windows_of(workspace, ids)
+        ]
+
+    [found] = await run_short(request, workspace, [look_up])
     works = [
         partial(thumbnails.grid_thumbnail, workspace, item, window, size)
-        for item, window in windows
+        for item, window, ready in found
+        if not ready
     ]
-    return multipart_response(await run_short(request, workspace, works))
+    made = iter(await run_short(request, workspace, works))
+    return multipart_response([ready or next(made) for *_, ready in found])
 
 
 @router.get("/sheet", response_class=Response, openapi_extra=TAKES_QUERY)

@@ -64,7 +64,7 @@ export class Grid {
 
   /** @param {(error: Error) => void} onerror */
   constructor(onerror) {
-    this.store = new TileStore((error) => (error ? onerror(error) : this.#redraw()));
+    this.store = new TileStore((error) => (error ? onerror(error) : this.#arrived()));
     setTimeout(this.#drawn.resolve, HEAD_START_MS);
     this.element.addEventListener("scroll", () => this.#scrolled());
     new ResizeObserver(() => {
@@ -74,6 +74,12 @@ export class Grid {
     state.watch(["tile", ...(dataset.packed_shape ? ["layers"] : [])], () => this.#arrange());
     state.watch(["at"], () => currentPage() === "browse" && this.#followUrl());
     state.watch(["layers", "opacity"], () => this.#repaint());
+  }
+
+  /** Once all of a new listing's visible tiles are here, painting need not wait for a frame. */
+  #arrived() {
+    if (!(this.#margin || this.#isStale || this.store.busy)) this.#paint([...this.#rows.values()]);
+    this.#redraw();
   }
 
   #repaint() {
