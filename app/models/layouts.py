@@ -29,6 +29,8 @@ from .processing import (
 
 MAX_SIDE = 4096
 _MAX_JSON_BYTES = 4 << 20
+# onnxruntime's sigmoid rounds such a score to 0, but training still picks its point.
+_LEAST_SCORE = np.float32(1e-8)
 _SIZE_INPUT = "orig_target_sizes"
 _STRIDES = [[4, 8, 16, 32, 64, 128][first:end] for first, end in combinations(range(7), 2)]
 _SOFTMAX_MODELS = ("detr", "table-transformer", "yolos")
@@ -259,7 +261,8 @@ def _ultralytics(trial: _Trial) -> Layout | None:
 
 def _decode_ultralytics(classes: int, outputs: Arrays, size_wh: Size) -> Outputs:
     rows = next(iter(outputs.values())).T  # masks' coefficients or keypoints follow the classes
-    return Outputs(_corners(rows), rows[:, 4 : 4 + classes])
+    scores = rows[:, 4 : 4 + classes]
+    return Outputs(_corners(rows), np.maximum(scores, _LEAST_SCORE, out=scores))
 
 
 def _decode_rows(is_best: bool, in_fractions: bool, outputs: Arrays, size_wh: Size) -> Outputs:

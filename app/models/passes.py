@@ -40,7 +40,7 @@ from .detectors import Detector, transforms_of
 from .layouts import Size
 from .processing import DETECTION, Detections, Float32
 
-VERSION = 1  # raise it when what is cached would change
+VERSION = 2  # raise it when what is cached would change
 _SECONDS_BETWEEN_SAVES = 1
 _IMAGES_IN_TASK = 16  # on a cluster
 _MOST_AHEAD = 8  # images that are decoded before their turn

@@ -233,6 +233,14 @@ def test_every_level_is_normalised_as_numpy_does_to_the_bit(before):
     np.testing.assert_array_equal(planes, expected.transpose(2, 0, 1), strict=True)
 
 
+def test_a_score_that_the_runtime_rounds_to_0_still_gives_a_positive(tmp_path):
+    rows = scene_rows()
+    rows[45] = 48, 48, 16, 16, 0, 0  # it predicts the third object's box exactly
+    data = anchorscope.open(write_scene(tmp_path / "scene"), model=yolo(tmp_path / "m.onnx", rows))
+    third = anchorscope.audit(data).to_pylist()[2]
+    assert (third["verdict"], third["positives"]) == ("matched", 1)
+
+
 def test_resizing_has_no_antialiasing():
     # The new pixels' centres lie at 1 and 4 of the old ones; or at -0.25, 0.25, 0.75 and 1.25.
     def row(levels, width):
