@@ -33,7 +33,7 @@ oldest: node_modules/installed
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
 	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps --extra remote --extra cluster --extra models \
-		--output-file .venv-oldest/bounds.txt pyproject.toml
+		--extra codecs --output-file .venv-oldest/bounds.txt pyproject.toml
 	$(BIN)/uv pip install --quiet --python .venv-oldest --requirements .venv-oldest/bounds.txt \
 		--editable '.[test]' httpx
 	$(BIN)/uv pip install --quiet --python .venv-oldest --no-deps lvis

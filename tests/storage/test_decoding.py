@@ -228,6 +228,17 @@ pickle.dump(list(map(decoded, sys.argv[1:])), sys.stdout.buffer)
 """
 
 
+def tiff_of_12_bits(samples):
+    """Only the newest tifffile and imagecodecs can pack the bits themselves."""
+    bits = (samples[..., None] >> np.arange(12)[::-1] & 1).reshape(len(samples), -1)
+    file = io.BytesIO(tiff(np.packbits(bits, axis=1), metadata=None))
+    with tifffile.TiffFile(file, mode="r+") as opened:
+        tags = opened.pages.first.tags
+        tags["ImageWidth"].overwrite(samples.shape[1])
+        tags["BitsPerSample"].overwrite(12)
+    return file.getvalue()
+
+
 def test_only_rare_files_need_the_codecs_extra(tmp_path):
     samples = np.random.default_rng(0).integers(1, 4096, (41, 37, 5), np.uint16)
     samples[0, 0] = 4095
@@ -247,7 +258,7 @@ def test_only_rare_files_need_the_codecs_extra(tmp_path):
         for predictor in (False, True)
     ]
     usual += [png(samples[..., :bands]) for bands in (1, 2, 3, 4)]
-    usual.append(tiff(samples[..., 0], bitspersample=12))
+    usual.append(tiff_of_12_bits(samples[..., 0]))
     rare = [
         imagecodecs.jpeg2k_encode(colour, level=0, codecformat="jp2"),
         tiff(colour, **RGB, compression="lerc"),
