@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,9 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 
 # No test's process, nor one that it starts, may ask the machine's cloud for credentials.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+# A shell's background job ignores Ctrl+C, and so would each server that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

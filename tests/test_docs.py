@@ -199,9 +199,11 @@ def test_the_simulation_has_the_demos_figures(capsys):
     report, text = json.loads(capsys.readouterr().out), text_of("anchors.md")
     assert f"{report['training']['never-seen']} objects are never seen" in text
     assert f"{report['training']['seldom-matched']} more are lost" in text
-    gains = {row["title"].partition(":")[0]: row["gained"] for row in report["options"]["rows"]}
+    rows = {row["title"].partition(":")[0]: row for row in report["options"]["rows"]}
     for change in ("imgsz 1280", "Tiles of 640 px", "Less scaling"):
-        assert f"| {change} | {gains[change]} |" in text
+        more = rows[change]["training"]["never-seen"] - report["training"]["never-seen"]
+        cost = f", but {more} more are never seen" if more > 0 else ""
+        assert f"| {change} | {rows[change]['gained']}{cost} |" in text
 
 
 @pytest.mark.usefixtures("workplace")

@@ -134,9 +134,10 @@ def test_the_command_prints_a_loopback_url_serves_all_paths_and_stops_quietly(co
             with httpx2.Client(base_url=url, trust_env=False) as client:
                 assert client.get("healthz").status_code == 200
                 assert client.get("api/datasets").json() == ["pets", "digits", "pets-2"]
-        finally:
             process.send_signal(signal.SIGINT)
-        assert "Traceback" not in process.communicate(timeout=30)[1]
+            assert "Traceback" not in process.communicate(timeout=30)[1]
+        finally:
+            process.kill()
     assert process.returncode == 0
 
 
