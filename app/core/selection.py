@@ -131,14 +131,12 @@ class Selection:
     @cached_property
     def item_table(self) -> pa.Table:
         """The index's rows for `items`."""
-        is_whole = not self.query["sort"] and self.item_mask.all()
-        return self.index.items if is_whole else self.index.items.take(self.items)
+        return self._of_items(self.index.items)
 
     @cached_property
     def object_table(self) -> pa.Table:
         """The index's rows for `objects`."""
-        is_whole = not self.query["sort"] and self.object_mask.all()
-        return self.index.objects if is_whole else self.index.objects.take(self.objects)
+        return self._of_objects(self.index.objects)
 
     def columns(self, names: Iterable[str], of_objects: bool = True) -> dict[str, pa.Array]:
         """Return some fields' values for `objects`, or else for `items`.
@@ -146,12 +144,16 @@ class Selection:
         An object has the value of its image for a field of images.
         """
         context = replace(self.context, workspace=self.workspace)
-        fields = [field_of(context, name) for name in names]
-        items = self.index.object_items[self.objects] if of_objects else self.items
-        return {
-            each.name: each.column(context).take(items if each.level == "image" else self.objects)
-            for each in fields
-        }
+
+        def column(own: Field) -> pa.Array:
+            values = own.column(context)
+            if own.level != "image":
+                return self._of_objects(values)
+            if of_objects:
+                return values.take(self.index.object_items[self.objects])
+            return self._of_items(values)
+
+        return {own.name: column(own) for own in [field_of(context, name) for name in names]}
 
     def mask_of(self, own: Field) -> RowMask:
         """Return the selected images or the selected objects, whichever a field describes."""
@@ -171,6 +173,14 @@ class Selection:
         else:
             rows = index.item_categories[self.item_mask & (index.item_categories >= 0)]
         return list(np.bincount(rows, minlength=len(index.categories)).tolist())
+
+    def _of_items(self, rows: pa.Table | pa.Array) -> Any:
+        is_whole = not self.query["sort"] and self.item_mask.all()
+        return rows if is_whole else rows.take(self.items)
+
+    def _of_objects(self, rows: pa.Table | pa.Array) -> Any:
+        is_whole = not self.query["sort"] and self.object_mask.all()
+        return rows if is_whole else rows.take(self.objects)
 
     @property
     def _sign(self) -> int:
