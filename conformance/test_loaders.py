@@ -40,8 +40,10 @@ def test_labelled_images(tmp_path, load):
 def test_images_with_objects_after_a_filter_about_anchors(pets, load):
     [(images, targets)] = load(pets.where("verdict=matched,rescued"), 4)
     assert (images.shape, targets["id"]) == ((3, 3, 240, 200), ["1", "2", "3"])
-    assert targets["labels"].tolist() == [[1, 2], [1, 3], [3, -1]]
-    assert targets["boxes"][2].tolist() == [[50, 10, 80, 150], [-1] * 4]
+    # The second image keeps its crowd, although that is dropped and so does not pass the filter.
+    assert targets["labels"].tolist() == [[1, 2, -1], [1, 3, 2], [3, -1, -1]]
+    assert targets["crowd"][1].tolist() == [0, 0, 1]
+    assert targets["boxes"][2].tolist() == [[50, 10, 80, 150], [-1] * 4, [-1] * 4]
 
 
 def test_detection_samples_stack_as_our_own_batches_do(pets, load):

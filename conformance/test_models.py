@@ -70,9 +70,12 @@ def test_ssd_on_another_backbone(size, steps):
 
 def test_keypoint_rcnn_trains_at_many_sizes():
     imported = import_model(stock("keypointrcnn_resnet50_fpn"))
-    assert imported.recipe == preset("torchvision-faster-rcnn")
-    (note,) = imported.unhonoured
-    assert note.startswith("model.transform.min_size = (640, 672, ")
+    assert imported.unhonoured == []
+    resize = {"type": "resize", "short": [640, 672, 704, 736, 768, 800]}
+    assert differences(imported.recipe, preset("torchvision-faster-rcnn")) == {
+        "augmentation.transforms": [resize, {"type": "flip"}],
+        "augmentation.for_short": 800,
+    }
 
 
 def test_import_leaves_the_model_and_the_random_state_alone():

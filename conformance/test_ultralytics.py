@@ -82,7 +82,7 @@ def test_the_same_images_boxes_and_candidates(tmp_path, model, poses):
 @pytest.mark.parametrize("poses", [False, True])
 def test_check_names_the_images_that_it_skips(tmp_path, poses):
     root = write_awkward_labels(tmp_path, np.random.default_rng(7), 600, poses)
-    findings = anchorscope.check(anchorscope.open(root)).to_pylist()
+    findings = anchorscope.check(anchorscope.open(root), each_subject=True).to_pylist()
     codes = ("skipped-by-ultralytics", "corrupt-image")
     named = {each["item"].split("/")[1] for each in findings if each["code"] in codes}
     kept = set(load(root, poses))
