@@ -3,9 +3,11 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import threading
 import tomllib
+from contextlib import suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import distributions
@@ -66,6 +68,20 @@ def programs(tmp_path):
     shutil.rmtree(tmp_path / "venv")
 
 
+def output_of(command, **options):
+    """A first audit leaves the compiler running. End it, since it writes into the environment."""
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, start_new_session=True, **options
+    ) as job:
+        try:
+            output = job.communicate()[0]
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(job.pid, signal.SIGKILL)
+    assert job.returncode == 0
+    return output.strip()
+
+
 @pytest.fixture
 def do_job(tmp_path, programs):
     """Do an extra's job there. Return what it prints, or else its error's message."""
@@ -92,8 +108,8 @@ except anchorscope.AnchorscopeError as error:
     print(error)
 """
         url = f"http://127.0.0.1:{server.server_port}/{annotations.name}"
-        command, environment = [programs / "python", "-c", code], os.environ | {"DATASET_URL": url}
-        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
+        environment = os.environ | {"DATASET_URL": url}
+        return output_of([programs / "python", "-c", code], cwd=tmp_path, env=environment)
 
     with ThreadingHTTPServer(("127.0.0.1", 0), files) as server:
         threading.Thread(target=server.serve_forever).start()
