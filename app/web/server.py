@@ -80,6 +80,15 @@ class Server(uvicorn.Server):
         await super().startup(sockets)
         self._on_ready()
 
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Close every connection too. uvicorn leaves some to the end of the process."""
+        for server in self.servers:
+            server.close()
+        await asyncio.sleep(0)  # so that uvicorn learns of a connection that was just accepted
+        await super().shutdown(sockets)
+        for connection in list(self.server_state.connections):  # such as a paused download
+            connection.transport.abort()
+
 
 def wait_for(event: threading.Event) -> None:
     while not event.wait(1):  # on Windows, Ctrl+C cannot end an endless wait
