@@ -40,7 +40,7 @@ def visit(browser, downloads):
     yield visit
     errors = [error for tab in tabs for error in tab.errors]
     for tab in tabs:
-        tab.page.context.close()
+        tab.close()
     assert errors == []
 
 

@@ -2,11 +2,14 @@
 
 import base64
 import io
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
 from PIL import Image, ImageColor
+from playwright.sync_api import Error
 
 from scripts.driving import settle
 
@@ -14,7 +17,7 @@ from scripts.driving import settle
 class Tab:
     def __init__(self, page, downloads=None):
         self.page, self._downloads = page, downloads
-        self.errors = []
+        self.errors, self._held = [], []
         page.on("pageerror", lambda error: self.errors.append(error.stack))
         page.on("console", lambda said: said.type == "error" and self.errors.append(said.text))
         if page.context.browser.browser_type.name == "firefox":
@@ -28,6 +31,20 @@ class Tab:
     def go(self, url):
         self.page.goto(url)
         return self.settle()
+
+    def hold(self, pattern):
+        """Return a list of the routes of matching requests, which wait for the test's answer."""
+        routes = []
+        self._held.append(routes)
+        self.page.route(pattern, lambda route: routes.append(route))
+        return routes
+
+    def close(self):
+        """An unanswered route leaves a task behind, which fails the later test that collects it."""
+        self.page.context.close()
+        for route in chain(*self._held):
+            with suppress(Error):  # it was answered
+                route.fallback()
 
     def settle(self):
         settle(self.page)

@@ -252,8 +252,7 @@ def test_the_original_cannot_be_edited(pets, show):
 
 def test_an_edit_is_drawn_before_the_server_answers_and_taken_back_if_it_fails(show, pets):
     tab = show(anchorscope.open(pets), "mode=objects")
-    held = []
-    tab.page.route("**/edits?*", lambda route: held.append(route))
+    held = tab.hold("**/edits?*")
     click(tab, tile(tab, 0), "Control")
     selected = tab.row()
 

@@ -14,8 +14,8 @@ def url(serve, tmp_path):
 
 
 def test_the_sidebar_does_not_wait_for_slow_thumbnails(url, visit):
-    tab, held = visit("about:blank"), []
-    tab.page.route("**/thumbnails?*", lambda route: held.append(route))
+    tab = visit("about:blank")
+    held = tab.hold("**/thumbnails?*")
     tab.page.goto(url)
     expect(tab.page.locator(".category .tally")).to_have_text(["2", "1"])
     expect(tab.page.locator(".grid canvas:not([data-painted])")).to_have_count(1)

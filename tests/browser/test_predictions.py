@@ -84,8 +84,8 @@ def test_a_category_shows_what_it_is_taken_for(show, coco, tmp_path):
 def test_recall_by_times_seen_loads_apart_and_opens_what_it_counts(demo, show):
     folder = demo / "demo-drone"
     data = anchorscope.open(folder, predictions=folder / "predictions.json")
-    tab, held = show(data, "page=predictions&score=0&epochs=4"), []
-    tab.page.route(re.compile("by=seen_per_epoch"), lambda route: held.append(route))
+    tab = show(data, "page=predictions&score=0&epochs=4")
+    held = tab.hold(re.compile("by=seen_per_epoch"))
     tab.page.get_by_role("link", name="times seen in training").click()
     tab.page.get_by_role("combobox", name="Category").select_option("person")
     expect(tab.page.get_by_text(re.compile("true positives")).first).to_have_text(

@@ -87,8 +87,7 @@ def test_a_filter_from_the_grid_keeps_its_place(show, scenes):
 
 def test_the_next_card_needs_no_request_and_a_failed_answer_comes_back(show, farm):
     tab = show(farm, "page=review&label_issue=any")
-    first, waiting = asked(tab), []
-    tab.page.route("**/api/**", lambda route: waiting.append(route))
+    first, waiting = asked(tab), tab.hold("**/api/**")
     tab.page.keyboard.press("a")
     expect(place(tab)).to_have_text("2 of 4")
     assert tab.pixels(".picture canvas").std() > 0

@@ -88,9 +88,7 @@ def test_an_estimate_comes_first(serve, visit, tmp_path):
     image = [("dot", [9 + 6 * k, 9, 1.5 if k < 25 else 5, 5]) for k in range(100)]
     data = anchorscope.open(write_boxes(tmp_path / "many", [image] * 60, (640, 640)))
     tab = visit(f"{serve(data)}?page=anchors&{STILL}&epochs=2")
-    held = []
-    whole = re.compile(r"/simulation\?(?!.*estimate=2500&)")
-    tab.page.route(whole, lambda route: held.append(route))
+    held = tab.hold(re.compile(r"/simulation\?(?!.*estimate=2500&)"))
     tab.button("Training").click()
     lead = tab.page.locator(".headline:visible")
     expect(lead).to_contain_text("About 25.0% of objects are never seen")
