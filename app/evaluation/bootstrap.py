@@ -17,7 +17,8 @@ from .protocols import Protocol
 
 MIN_IMAGES = 4  # fewer say nothing of how images differ
 _BUDGET = 3_000_000  # resamples × objects. A standard error needs no more than 100 resamples
-_AT_ONCE = 1 << 16  # resamples × true positives, so that the arrays stay in the processor's cache
+# Resamples × true positives. With smaller arrays, the two runs' threads mostly wait for the GIL.
+_AT_ONCE = 1 << 18
 
 Weights = NDArray[np.int32]
 

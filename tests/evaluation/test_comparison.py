@@ -10,6 +10,7 @@ from pycocotools import mask as coco_mask
 import anchorscope
 from anchorscope.core.query import Query
 from anchorscope.errors import DatasetError, QueryError
+from anchorscope.evaluation import bootstrap
 from anchorscope.evaluation.bootstrap import Resamples, margins, resampled_aps
 from anchorscope.evaluation.report import EvaluationScope
 from anchorscope.evaluation.results import named_locations, with_results
@@ -131,6 +132,19 @@ def test_a_resample_scores_as_cocoeval_does_on_copies_of_the_images(tmp_path, se
         for size, aps in enumerate(ours):
             expected = theirs.eval["precision"][..., size, -1].mean(axis=(0, 1))
             np.testing.assert_allclose(aps[~np.isnan(aps[:, k]), k], expected[expected >= 0])
+
+
+@pytest.mark.parametrize("at_once", [1, 200])
+def test_resamples_score_the_same_in_batches(tmp_path, monkeypatch, at_once):
+    file, runs = two_runs(tmp_path / "data", 0, count=12)
+    data = anchorscope.open(file, predictions=runs["new"])
+    scope = EvaluationScope(data.workspace, Query(), no_progress)
+    protocol, resamples = scope.overlaps.protocol, Resamples(scope.images, 40_000)
+    matched = scope.precision(protocol).matched["all"]
+    together = resampled_aps(data.index, matched, protocol, resamples)
+    assert np.nanstd(together, axis=1).max() > 0
+    monkeypatch.setattr(bootstrap, "_AT_ONCE", at_once)
+    np.testing.assert_allclose(resampled_aps(data.index, matched, protocol, resamples), together)
 
 
 def test_noise_is_seldom_called_progress_and_progress_is(tmp_path):
