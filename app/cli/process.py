@@ -13,6 +13,8 @@ def tune_process(serves: bool) -> None:
         gc.disable()  # until `settle`
         # On a virtual machine, fresh huge pages can take a third of a first opening's time.
         os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
+        if sys.platform == "linux":  # where Arrow's own allocator asks for them too
+            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Typer and FastAPI use pydantic, which would search every installed package for plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     gc.set_threshold(100_000)  # imports and readers make many objects, and almost no cycles

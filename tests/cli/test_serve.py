@@ -167,3 +167,13 @@ def test_the_first_page_is_served_without_the_compiler(coco):
         subprocess.check_output([sys.executable, "-c", program, coco.root], text=True)
         == "False True True\n"
     )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The allocator is changed only on Linux.")
+def test_a_server_chooses_arrows_allocator_before_arrow_does(monkeypatch):
+    monkeypatch.delenv("ARROW_DEFAULT_MEMORY_POOL", raising=False)
+    program = (
+        "from anchorscope.cli import tune_process; tune_process(serves=True); "
+        "import pyarrow; print(pyarrow.default_memory_pool().backend_name)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "system\n"
