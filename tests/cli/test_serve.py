@@ -154,6 +154,7 @@ def test_a_busy_port_that_was_asked_for_is_refused(run, coco, busy_port):
 
 
 def test_the_first_page_is_served_without_the_compiler(coco):
+    compiling.load_kernel()  # or else this small audit would take the dense path
     program = (
         "import sys, anchorscope; from fastapi.testclient import TestClient;"
         "from anchorscope.web.application import create_app; import anchorscope.cli;"
