@@ -116,15 +116,20 @@ def resampled(document, results, weights):
     return document | {"images": images, "annotations": annotations}, copies(results)
 
 
+def to_resample(file, run):
+    """Return the arguments of `resampled_aps`, with the matches of each group by its name."""
+    data = anchorscope.open(file, predictions=run)
+    scope = EvaluationScope(data.workspace, Query(), no_progress)
+    protocol = scope.overlaps.protocol
+    return data.index, scope.precision(protocol).matched, protocol, Resamples(scope.images, 40_000)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_resample_scores_as_cocoeval_does_on_copies_of_the_images(tmp_path, seed):
     file, runs = two_runs(tmp_path / "data", seed, count=12)
-    data = anchorscope.open(file, predictions=runs["new"])
-    scope = EvaluationScope(data.workspace, Query(), no_progress)
-    protocol, resamples = scope.overlaps.protocol, Resamples(scope.images, 40_000)
+    index, groups, protocol, resamples = to_resample(file, runs["new"])
     assert (resamples.by_resample.sum(axis=1) == 12).all()
-    groups = scope.precision(protocol).matched.values()
-    ours = [resampled_aps(data.index, own, protocol, resamples) for own in groups]
+    ours = [resampled_aps(index, own, protocol, resamples) for own in groups.values()]
     for k, own in enumerate(resamples.by_resample[:2]):
         document, results = resampled(json.loads(file.read_text()), runs["new"], own)
         (tmp_path / "copy.json").write_text(json.dumps(document))
@@ -137,14 +142,11 @@ def test_a_resample_scores_as_cocoeval_does_on_copies_of_the_images(tmp_path, se
 @pytest.mark.parametrize("at_once", [1, 200])
 def test_resamples_score_the_same_in_batches(tmp_path, monkeypatch, at_once):
     file, runs = two_runs(tmp_path / "data", 0, count=12)
-    data = anchorscope.open(file, predictions=runs["new"])
-    scope = EvaluationScope(data.workspace, Query(), no_progress)
-    protocol, resamples = scope.overlaps.protocol, Resamples(scope.images, 40_000)
-    matched = scope.precision(protocol).matched["all"]
-    together = resampled_aps(data.index, matched, protocol, resamples)
+    index, groups, protocol, resamples = to_resample(file, runs["new"])
+    together = resampled_aps(index, groups["all"], protocol, resamples)
     assert np.nanstd(together, axis=1).max() > 0
     monkeypatch.setattr(bootstrap, "_AT_ONCE", at_once)
-    np.testing.assert_allclose(resampled_aps(data.index, matched, protocol, resamples), together)
+    np.testing.assert_allclose(resampled_aps(index, groups["all"], protocol, resamples), together)
 
 
 def test_noise_is_seldom_called_progress_and_progress_is(tmp_path):
