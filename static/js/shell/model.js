@@ -256,8 +256,8 @@ export function modelButton() {
     // The run that was shown meanwhile becomes the baseline.
     const baseline = state.get("baseline") ?? (versus ? null : state.get("predictions"));
     const reload = () => location.replace(state.link({ predictions: null, baseline }));
-    if (currentPage() === "predictions") reload();
-    else toast(`${model.name} has run on every image.`, "Show its predictions", reload);
+    if (currentPage() === "predictions") return reload();
+    toast(`${model.name} has run on every image.`, "Show its predictions", reload);
     state.watch(["page"], () => currentPage() === "predictions" && reload());
   });
   return element;
