@@ -33,12 +33,13 @@ _FIREFOX_PREFERENCES: dict[str, str | float | bool] = {
     "ui.allPointerCapabilities": 6,
 }
 SETTLED = """async () => {
+  const deadline = performance.now() + 30000;
   for (let calm = 0; calm < 3; ) {
     await new Promise(requestAnimationFrame);
     calm = document.querySelector("[aria-busy=true]:not([hidden], [hidden] *)") ? 0 : calm + 1;
-    if (performance.now() > (window.deadline ??= performance.now() + 30000)) throw "still busy";
+    if (performance.now() > deadline) throw "still busy";
   }
-  delete window.deadline;
+  return true;
 }"""
 
 
@@ -75,5 +76,5 @@ def firefox(downloads: Path) -> Iterator[Browser]:
 
 
 def settle(page: Page) -> None:
-    """Wait until nothing on the page is loading or waiting to be drawn."""
-    page.evaluate(SETTLED)
+    """Wait until nothing on the page is loading or waiting to be drawn, even if it reloads itself."""
+    page.wait_for_function(SETTLED)

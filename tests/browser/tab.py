@@ -2,7 +2,7 @@
 
 import base64
 import io
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -31,6 +31,16 @@ class Tab:
     def go(self, url):
         self.page.goto(url)
         return self.settle()
+
+    @contextmanager
+    def loading(self):
+        """Wait for the new document that the block leads to.
+
+        `expect_navigation` would also end at the old one's delayed rewriting of its address.
+        """
+        with self.page.expect_event("load"):
+            yield
+        self.settle()
 
     def hold(self, pattern):
         """Return a list of the routes of matching requests, which wait for the test's answer."""
@@ -86,8 +96,8 @@ class Tab:
 
     @property
     def url(self):
-        self.page.wait_for_timeout(200)  # adjustments reach the address bar after a short delay
-        return self.page.evaluate("location.href")
+        """Adjustments reach the address bar by a timer, which a longer one in the page follows."""
+        return self.page.evaluate("new Promise(done => setTimeout(() => done(location.href), 200))")
 
     @property
     def view(self):

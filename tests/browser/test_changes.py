@@ -47,8 +47,9 @@ def test_each_count_opens_its_crops_and_each_crop_its_viewer(tmp_path, visit):
         crops.first.get_by_role("link", name="After").click()
         assert tab.settle().view["object"].endswith("a/25")
         tab.press("Escape", "Escape")
-        crops.first.get_by_role("link", name="Before").click()
-        assert tab.settle().url == f"{url}d/v1?item=1&object=26"
+        with tab.loading():
+            crops.first.get_by_role("link", name="Before").click()
+        assert tab.url == f"{url}d/v1?item=1&object=26"
         page.close()
 
 
@@ -74,8 +75,9 @@ def test_an_edit_shows_its_own_crops_and_is_undone_and_redone(coco, show):
     relabelling.get_by_role("button", name="Redo").click()
     expect(answer).to_have_text("1 object removed and 2 relabelled; 1 image removed")
 
-    page.locator(".change").first.get_by_role("link", name="Before").click()
-    assert tab.settle().view == {"item": "3", "object": "31", "original": "true"}
+    with tab.loading():
+        page.locator(".change").first.get_by_role("link", name="Before").click()
+    assert tab.view == {"item": "3", "object": "31", "original": "true"}
     expect(page.locator("#viewer")).to_contain_text("c.png")
     expect(page.locator("#banners")).not_to_contain_text("ignored")
 

@@ -242,9 +242,9 @@ def test_the_original_cannot_be_edited(pets, show):
     data = anchorscope.open(pets)
     anchorscope.edit(data, rename=("dog", "hound"))
     tab = show(data, "category=hound")
-    with tab.page.expect_navigation():
+    with tab.loading():
         tab.page.get_by_role("link", name="Show original").click()
-    expect(tab.settle().page.locator(".version-bar")).to_contain_text("without its 1 edit")
+    expect(tab.page.locator(".version-bar")).to_contain_text("without its 1 edit")
     expect(tab.page.locator(".category-list")).to_contain_text("dog")
     tab.press("Control+a", "ArrowRight", "Enter")
     expect(tab.page.locator(".action-bar, .rename, .edit-panel")).to_have_count(0)

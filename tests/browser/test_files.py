@@ -102,7 +102,7 @@ def test_each_file_goes_where_it_belongs(show, coco, tmp_path, own_home):
 
     with page.expect_file_chooser() as chooser:
         tab.button("Import…").click()
-    with page.expect_navigation():
+    with tab.loading():
         chooser.value.set_files(write_results(tmp_path / "model.yaml", GUESSES))
     expect(page.locator(".predictions .headline")).to_contain_text("2 true positives")
 
@@ -114,10 +114,10 @@ def test_a_dropped_folder_of_label_files(show, coco, tmp_path):
     coco.document["categories"].sort(key=lambda category: category["id"])
     (labels / "a.txt").write_text("1 0.1 0.1875 0.1 0.125 0.9\n")
     (labels / "c.txt").write_text("2 0.325 0.5 0.15 0.875 0.8\n")
-    page = show(coco.open()).page
-    with page.expect_navigation():
-        drop_folder(page, labels.parent)
-    expect(page.locator(".predictions .headline")).to_contain_text("2 true positives, 0 false")
+    tab = show(coco.open())
+    with tab.loading():
+        drop_folder(tab.page, labels.parent)
+    expect(tab.page.locator(".predictions .headline")).to_contain_text("2 true positives, 0 false")
 
 
 def test_a_dropped_run_gives_its_settings_with_or_without_predictions(show, coco, tmp_path):
@@ -147,7 +147,7 @@ def test_a_tie_of_class_numbers_is_settled_in_the_dialog(show, coco, tmp_path):
     page.evaluate(_DROP, [["r.json", results.read_text()]])
     choices = page.get_by_role("dialog").locator(".choice")
     expect(choices.first).to_contain_text("1 is ")
-    with page.expect_navigation():
+    with tab.loading():
         choices.first.click()
     expect(page.locator(".predictions .headline")).to_contain_text("1 false positive")
     tab.allow_refusal()

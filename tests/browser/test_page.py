@@ -31,7 +31,7 @@ def test_an_edited_source_offers_a_reload_that_keeps_the_view(show, visit, coco)
     coco.annotation(31)["category_id"] = 7
     coco.write()
 
-    with editor.page.expect_navigation(wait_until="load"):
+    with editor.loading():
         editor.button("Reload").click()
     expect(editor.page.locator(".position")).to_have_text("2 of 3")
     assert editor.url == address

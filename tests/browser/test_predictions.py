@@ -19,7 +19,7 @@ _DROP = """(text) => {
 def test_from_a_dropped_file_to_a_false_positive(show, coco, tmp_path):
     tab = show(coco.open())
     page = tab.page
-    with page.expect_navigation():
+    with tab.loading():
         page.evaluate(_DROP, write_results(tmp_path / "r.json", GUESSES).read_text())
     lead = page.locator(".predictions .headline")
     expect(lead).to_contain_text("2 true positives, 4 false positives and 3 objects missed")

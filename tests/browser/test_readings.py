@@ -20,13 +20,13 @@ def test_a_reading_is_previewed_chosen_remembered_and_changed(tmp_path, show):
     tab.click("Another photo")
     expect(figures.first).to_contain_text("dog")
 
-    with tab.page.expect_navigation():
+    with tab.loading():
         tab.button("Use xyxy").click()
-    expect(tab.settle().page.locator(".banner")).to_have_count(0)
+    expect(tab.page.locator(".banner")).to_have_count(0)
     assert objects(anchorscope.open(root))[0]["bbox"] == [10, 20, 40, 40]
 
     tab.page.get_by_title("Choose another dataset").click()
     tab.page.get_by_text("How the table is read").click()
-    with tab.page.expect_navigation():
+    with tab.loading():
         tab.button("Use xywh").click()
     assert objects(anchorscope.open(root / "train.csv"))[0]["bbox"] == [10, 20, 50, 60]

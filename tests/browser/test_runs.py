@@ -23,9 +23,8 @@ def test_from_a_second_dropped_file_to_a_broken_object(demo, show):
     tab = show(anchorscope.open(folder))
     page = tab.page
     for name in first, second:
-        with page.expect_navigation():
+        with tab.loading():
             page.evaluate(_DROP, [name, (folder / name).read_text()])
-        tab.settle()
     lead = page.locator(".predictions .headline").first
     expect(lead).to_contain_text(f"{second} is better than {first}, beyond noise")
     page.locator(".predictions").get_by_role("slider", name="Least score").fill("0")
@@ -49,10 +48,10 @@ def test_from_a_second_dropped_file_to_a_broken_object(demo, show):
     expect(page.locator(".prediction-details")).to_contain_text(f"Broken. {first} finds it.")
 
     tab.press("P")
-    with page.expect_navigation():
+    with tab.loading():
         page.get_by_role("combobox", name="Results file").select_option(label=first)
     expect(lead).to_contain_text(f"{first} is worse than {second}")
-    with page.expect_navigation():
+    with tab.loading():
         page.get_by_role("combobox", name="Baseline").select_option("none")
     expect(lead).to_contain_text("Box mAP is")
     expect(page.get_by_role("region", name=re.compile("costs in AP50"))).to_contain_text("missed")
