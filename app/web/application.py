@@ -1,5 +1,6 @@
 """The FastAPI application, and the list of its routers."""
 
+import warnings
 from collections.abc import Iterable
 from importlib import import_module
 from threading import Lock
@@ -53,6 +54,9 @@ _LATER = (  # in the order in which a user is likely to need them
     "routes.exports",
     "routes.downloads",
 )
+
+# FastAPI hides this false alarm with `catch_warnings`, which any other thread's use of it can undo.
+warnings.filterwarnings("ignore", "The '.*alias' attribute", UserWarning, "pydantic")
 
 # This only tells OpenAPI about the token. `Access` checks it.
 _TOKEN = Depends(HTTPBearer(auto_error=False))

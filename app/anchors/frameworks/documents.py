@@ -157,7 +157,8 @@ def parse_python(
     """
     names: dict[str, object] = {}
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="<unknown>")  # the parser's, of this text
             statements = ast.parse(text).body
         for statement in statements:
             match statement:

@@ -101,8 +101,10 @@ def _members(archive: ZipFile) -> dict[str, str]:
 
 def _read_array(file: Path, key: str | None) -> NDArray[Any]:
     """The array of that name, or the only one. Its header is checked before anything is made."""
-    quiet = warnings.catch_warnings(action="ignore")  # of Python 2's headers, which it reads well
+    quiet = warnings.catch_warnings(action="ignore", category=DeprecationWarning)
     with explaining_damage(file, *_BAD_HEADER), ZipFile(file) as archive, quiet:
+        # A damaged header is refused below, and numpy reads Python 2's well.
+        warnings.filterwarnings("ignore", "invalid |.*created on Python 2")
         members = _members(archive)
         if key is None and len(members) == 1:
             [key] = members

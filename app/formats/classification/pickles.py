@@ -51,7 +51,8 @@ class Pickled:
         self._stacks: list[list[Any]] = [[]]  # each mark begins another
         self._memo: dict[int, Any] = {}
         try:
-            with warnings.catch_warnings(action="ignore"):  # of bad escapes in protocol 0
+            # Protocol 0 may have bad escapes.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 for steps, (opcode, argument, start) in enumerate(pickletools.genops(content)):
                     offset = start or 0
                     if steps > MAX_STEPS:
