@@ -89,6 +89,7 @@ def test_an_estimate_comes_first(serve, visit, tmp_path):
     data = anchorscope.open(write_boxes(tmp_path / "many", [image] * 60, (640, 640)))
     tab = visit(f"{serve(data)}?page=anchors&{STILL}&epochs=2")
     held = tab.hold(re.compile(r"/simulation\?(?!.*estimate=2500&)"))
+    tab.hold(re.compile(r"/simulation/options"))  # or the whole result may be there first
     tab.button("Training").click()
     lead = tab.page.locator(".headline:visible")
     expect(lead).to_contain_text("About 25.0% of objects are never seen")
