@@ -76,5 +76,5 @@ def firefox(downloads: Path) -> Iterator[Browser]:
 
 
 def settle(page: Page) -> None:
-    """Wait until nothing on the page is loading or waiting to be drawn, even if it reloads itself."""
+    """Wait until nothing on the page is loading or waiting to be drawn, through any reload."""
     page.wait_for_function(SETTLED)
