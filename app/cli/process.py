@@ -19,8 +19,17 @@ def tune_process(serves: bool) -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     gc.set_threshold(100_000)  # imports and readers make many objects, and almost no cycles
     sys.setswitchinterval(0.001)  # a thread that has read from a file need not wait 5 ms to go on
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that it tidies up
+    _tidy_up_at_signals()
     _spare_pandas()
+
+
+def _tidy_up_at_signals() -> None:
+    """Exit in good order when the process is ended, or its terminal is closed."""
+    endings = [signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # by nohup
+        endings.append(signal.SIGHUP)
+    for ending in endings:
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
 
 
 def settle() -> None:

@@ -141,6 +141,33 @@ def test_the_command_prints_a_loopback_url_serves_all_paths_and_stops_quietly(co
     assert process.returncode == 0
 
 
+@pytest.mark.parametrize(
+    ("inherited", "status"),
+    [("SIG_DFL", 128 + signal.SIGHUP), ("SIG_IGN", 128 + signal.SIGTERM)],
+    ids=["in a terminal", "under nohup"],
+)
+def test_a_closed_terminal_ends_the_server_in_good_order_unless_under_nohup(
+    coco, inherited, status
+):
+    program = (
+        f"import atexit, runpy, signal; signal.signal(signal.SIGHUP, signal.{inherited});"
+        "atexit.register(print, 'tidied up'); runpy.run_module('anchorscope', run_name='__main__')"
+    )
+    command = [sys.executable, "-c", program, coco.root, "--no-browser", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
+            assert httpx2.get(f"{url}api/datasets", trust_env=False).json() == ["pets"]
+            process.send_signal(signal.SIGHUP)
+            if inherited == "SIG_IGN":
+                assert httpx2.get(f"{url}healthz", trust_env=False).status_code == 200
+                process.terminate()
+            assert process.communicate(timeout=30)[0].endswith("tidied up\n")
+        finally:
+            process.kill()
+    assert process.returncode == status
+
+
 def test_a_busy_default_port_gives_way_to_a_free_one(monkeypatch, busy_port):
     monkeypatch.setattr(server, "DEFAULT_PORT", busy_port)
     with server.listen("127.0.0.1", None) as listener:
