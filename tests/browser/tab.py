@@ -49,6 +49,14 @@ class Tab:
         self.page.route(pattern, lambda route: routes.append(route))
         return routes
 
+    def wait_until(self, find):
+        """Return what `find` gives, once that is anything. Meanwhile the page's events arrive."""
+        for _ in range(1500):
+            if found := find():
+                return found
+            self.page.wait_for_timeout(20)
+        raise AssertionError("It did not happen within 30 seconds.")
+
     def close(self):
         """An unanswered route leaves a task behind, which fails the later test that collects it."""
         self.page.context.close()
@@ -82,12 +90,13 @@ class Tab:
         # Playwright is not told when Firefox saves a blob.
         earlier = set(self._downloads.iterdir())
         act()
-        for _ in range(300):
-            self.page.wait_for_timeout(100)
+
+        def saved():
             new = list(set(self._downloads.iterdir()) - earlier)
-            if len(new) == 1 and new[0].suffix != ".part" and new[0].stat().st_size:
-                return new[0].replace(Path(folder, new[0].name))
-        raise AssertionError("Firefox saved no file.")
+            return len(new) == 1 and new[0].suffix != ".part" and new[0].stat().st_size and new[0]
+
+        file = self.wait_until(saved)
+        return file.replace(Path(folder, file.name))
 
     def allow_refusal(self):
         """A refused request is on the console, whatever the page does about it."""

@@ -1,5 +1,6 @@
 """Editing in the grid, the viewer and the findings, with every screen following."""
 
+import re
 import zipfile
 
 import pytest
@@ -214,6 +215,20 @@ def test_a_box_changes_only_when_it_is_saved(pets, show):
     expect(tab.page.locator("#viewer .position")).to_have_text("1 of 59")
 
 
+def test_nothing_asks_about_a_removed_image_while_the_next_one_loads(pets, show):
+    tab = show(anchorscope.open(pets), "item=train/p00")
+    held, asked = tab.hold(re.compile("/image.*p01")), []
+    tab.press("Delete")
+    tab.page.on("request", lambda request: asked.append(request.url))
+    tab.page.keyboard.press("Enter")
+    expect(tab.page.locator(".toast")).to_contain_text("Removed 1 image with 1 object.")
+    tab.wait_until(lambda: held)
+    expect(tab.page.locator("#viewer h1")).to_contain_text("p00")
+    tab.page.unroute_all(behavior="ignoreErrors")  # which lets those go that are held
+    expect(tab.page.locator("#viewer h1")).to_contain_text("p01")
+    assert [url for url in asked if "item=train%2Fp00" in url] == []
+
+
 def test_a_false_positive_becomes_a_label(coco, show, tmp_path):
     data = coco.open(predictions=write_results(tmp_path / "r.json", GUESSES))
     tab = show(data, "outcome=false-positive&mode=objects&score=0")
@@ -261,8 +276,7 @@ def test_an_edit_is_drawn_before_the_server_answers_and_taken_back_if_it_fails(s
         return (row[:, : len(row)] == tab.colour(category)).all(axis=2).any()
 
     def refuse():
-        tab.page.wait_for_timeout(100)
-        held.pop().fulfill(status=400, json={"detail": "Refused."})
+        tab.wait_until(lambda: held).pop().fulfill(status=400, json={"detail": "Refused."})
         expect(tab.button("Remove")).to_be_enabled()
         assert (tab.settle().row() == selected).all()
 

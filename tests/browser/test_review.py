@@ -87,12 +87,12 @@ def test_a_filter_from_the_grid_keeps_its_place(show, scenes):
 
 def test_the_next_card_needs_no_request_and_a_failed_answer_comes_back(show, farm):
     tab = show(farm, "page=review&label_issue=any")
+    tab.page.wait_for_load_state("networkidle")  # the page is not busy while it loads ahead
     first, waiting = asked(tab), tab.hold("**/api/**")
     tab.page.keyboard.press("a")
     expect(place(tab)).to_have_text("2 of 4")
     assert tab.pixels(".picture canvas").std() > 0
-    tab.page.wait_for_timeout(200)
-    [saving] = [route for route in waiting if "/decisions" in route.request.url]
+    [saving] = tab.wait_until(lambda: [own for own in waiting if "/decisions" in own.request.url])
     saving.fulfill(status=400, json={"detail": "The disk is full."})
     for route in waiting:
         if route is not saving:

@@ -94,9 +94,7 @@ def test_an_estimate_comes_first(serve, visit, tmp_path):
     lead = tab.page.locator(".headline:visible")
     expect(lead).to_contain_text("About 25.0% of objects are never seen")
     expect(lead).to_contain_text("estimate from 50 of 60 images")
-    while not held:
-        tab.page.wait_for_timeout(20)
-    held[0].continue_()
+    tab.wait_until(lambda: held)[0].continue_()
     expect(lead).to_contain_text("1,500 objects (25.0%) are never seen")
     expect(lead).not_to_contain_text("estimate")
 

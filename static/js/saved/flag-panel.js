@@ -90,6 +90,6 @@ export function flagPanel(viewing, stage) {
     }
     load();
   });
-  onSavedChange(load);
+  onSavedChange(() => viewing.isCurrent && load()); // the last image may have been removed
   return { element, add };
 }
