@@ -1,3 +1,4 @@
+import httpx2
 from playwright.sync_api import expect
 
 from tests.label_faults import with_faults
@@ -25,6 +26,18 @@ def test_findings_lead_to_their_images_and_copies_lie_side_by_side(show, coco):
     tab.press("C")
     tab.click("Check images again")
     expect(page.get_by_role("heading", level=1)).to_have_text("No errors and 4 warnings")
+
+
+def test_focus_returns_from_a_dialog_to_a_button_that_was_drawn_anew(show, coco, own_home):
+    coco.annotation(22)["bbox"][3] = 0
+    tab = show(coco.open(), "page=findings")
+    tab.click("Flag object 22")
+    flags = tab.url.partition("?")[0].replace("/d/", "/api/datasets/") + "/flags?item=2&object=22"
+    httpx2.post(flags, json={"label": "check"}, trust_env=False).raise_for_status()  # a colleague
+    redrawn = tab.page.get_by_title("Flag object 22 again")
+    expect(redrawn).to_be_attached()
+    tab.press("Escape")
+    expect(redrawn).to_be_focused()
 
 
 def test_a_reload_shows_the_files_as_they_are_now(show, coco):

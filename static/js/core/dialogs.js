@@ -1,7 +1,7 @@
 // What is shown above the page: dialogs, and toasts.
 
 import { button, iconButton } from "anchorscope/core/controls.js";
-import { fill, h } from "anchorscope/core/dom.js";
+import { fill, focusByKey, h } from "anchorscope/core/dom.js";
 
 /** @import { Child } from "anchorscope/core/dom.js" */
 
@@ -42,7 +42,12 @@ export function dialog(title, ...children) {
  */
 export function showDialog(title, ...children) {
   const box = dialog(title, h("div", { class: "stack" }, ...children));
-  box.addEventListener("close", () => box.remove());
+  const key = document.activeElement?.getAttribute("data-key");
+  box.addEventListener("close", () => {
+    box.remove();
+    // The browser cannot return the focus to a control that has been drawn anew meanwhile.
+    if (key && document.activeElement === document.body) focusByKey(document.body, key);
+  });
   box.showModal();
   return box;
 }

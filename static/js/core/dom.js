@@ -42,8 +42,19 @@ export function fill(element, ...children) {
     .flat()
     .filter((leaf) => leaf !== null && leaf !== undefined && leaf !== false);
   element.replaceChildren(...leaves.map((leaf) => (leaf instanceof Node ? leaf : String(leaf))));
-  const successor = key && element.querySelector(`[data-key="${CSS.escape(key)}"]`);
-  if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
+  if (key) focusByKey(element, key);
+}
+
+/**
+ * Focus the first control that has a `data-key`, and can take the focus.
+ * @param {Element} within
+ * @param {string} key
+ */
+export function focusByKey(within, key) {
+  for (const control of within.querySelectorAll(`[data-key="${CSS.escape(key)}"]`)) {
+    if (control instanceof HTMLElement) control.focus({ preventScroll: true });
+    if (control === document.activeElement) return;
+  }
 }
 
 /**
