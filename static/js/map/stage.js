@@ -254,7 +254,11 @@ export class MapStage {
    * @param {(tile: TileId) => void} callback
    */
   #withTile(row, callback) {
-    if (row !== null) tileAt(row).then(callback, (error) => toast(messageOf(error)));
+    if (row === null) return;
+    this.canvas.ariaBusy = "true";
+    tileAt(row)
+      .then(callback, (error) => toast(messageOf(error)))
+      .finally(() => this.canvas.removeAttribute("aria-busy"));
   }
 
   /** @param {number} row */
