@@ -118,6 +118,7 @@ function recipeSide() {
   const describe = oneAtATime(async () => {
     if (currentPage() !== "anchors") return;
     const { resize, levels } = recipeTables();
+    panel.head.ariaBusy = "true";
     await source
       .snippet(namedRecipe())
       .then(
@@ -128,6 +129,7 @@ function recipeSide() {
           ),
         panel.refuse,
       );
+    panel.head.ariaBusy = "false";
   });
   state.watch([...RECIPE_KEYS, "page"], describe);
   return panel;
