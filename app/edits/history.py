@@ -12,7 +12,7 @@ from ..storage.cache import digest
 from ..words import counted
 from ..workspace import Workspace
 from .schema import Edit, Step
-from .store import edits_in, has_edits, insert_edit, last_undone, mark_undone, steps_of
+from .store import edits_in, has_edits, insert_edit, last_turn, last_undone, mark_undone, steps_of
 
 if TYPE_CHECKING:
     from .replay import Applied
@@ -30,7 +30,7 @@ class History:
 
     def __init__(self, source: Workspace) -> None:
         self.edits: dict[int, Edit] = {}  # by key, in order
-        self._source, self._stamp = source, ""
+        self._source, self._stamp, self._turn = source, "", 0
         self._splits: dict[str, int] = {}
         self._applied: Applied | None = None
         self._lock = threading.RLock()
@@ -59,6 +59,7 @@ class History:
                 edit.steps = (
                     known.steps if known and known.id == edit.id else steps_of(database, key)
                 )
+            self._turn = last_turn(database, edits)
         self.edits = _not_in_files(self._source, edits)
         self._splits = {key: found.numbers.get(key, -1) for key in found.splits}
 
@@ -66,7 +67,8 @@ class History:
     def count(self) -> EditCount:
         marks = [(edit.id, bool(edit.undone)) for edit in self.edits.values()]
         undone = sum(is_undone for _, is_undone in marks)
-        return EditCount(digest(marks)[:12], len(marks) - undone, undone)
+        # A page may have loaded something between an undo and its redo, so those count too.
+        return EditCount(digest(marks, self._turn)[:12], len(marks) - undone, undone)
 
     def applied(self) -> "Applied":
         from .replay import Applied  # a dataset without edits has no need of it

@@ -63,6 +63,15 @@ def last_undone(database: sqlite3.Connection, keys: Collection[int]) -> int | No
     return row and int(row[0])
 
 
+def last_turn(database: sqlite3.Connection, keys: Collection[int]) -> int:
+    """Return a number that grows with each undo and redo of these edits."""
+    [turn] = database.execute(
+        "SELECT max(turn) FROM edits WHERE key IN (SELECT value FROM json_each(?))",
+        [as_json(list(keys))],
+    ).fetchone()
+    return int(turn or 0)
+
+
 def whole_edits(database: sqlite3.Connection, splits: Collection[str] | None) -> list[Edit]:
     """Do as `edits_in` does, with the steps."""
     found = edits_in(database, splits).items()

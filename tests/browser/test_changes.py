@@ -1,3 +1,4 @@
+import httpx2
 import pytest
 from playwright.sync_api import expect
 
@@ -80,6 +81,20 @@ def test_an_edit_shows_its_own_crops_and_is_undone_and_redone(coco, show):
     assert tab.view == {"item": "3", "object": "31", "original": "true"}
     expect(page.locator("#viewer")).to_contain_text("c.png")
     expect(page.locator("#banners")).not_to_contain_text("ignored")
+
+
+def test_what_loaded_between_a_colleagues_undo_and_redo_is_loaded_again(coco, show):
+    data = coco.open()
+    anchorscope.edit(data.where("category=dog"), relabel="wolf", author="Ada")
+    tab = show(data)
+    edits = tab.url.partition("?")[0].replace("/d/", "/api/datasets/") + "/edits"
+    tab.hold("**/revision*")  # the page asks only every few seconds
+    httpx2.post(f"{edits}/undo", json={}, trust_env=False).raise_for_status()
+    tab.page.get_by_role("link", name="Changes", exact=True).click()
+    expect(tab.page.locator("#changes")).to_contain_text("No changes")
+    httpx2.post(f"{edits}/redo", json={}, trust_env=False).raise_for_status()
+    tab.page.unroute_all(behavior="ignoreErrors")
+    expect(tab.page.locator("#changes h1")).to_have_text("2 objects relabelled")
 
 
 def test_the_other_screens_follow_an_undo(coco, show):
