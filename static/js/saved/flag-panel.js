@@ -90,6 +90,6 @@ export function flagPanel(viewing, stage) {
     }
     load();
   });
-  onSavedChange(() => viewing.isCurrent && load()); // the last image may have been removed
+  onSavedChange(() => viewing.isCurrent && load()); // the one still shown may be removed
   return { element, add };
 }
