@@ -109,6 +109,11 @@ class Tab:
         return self.page.evaluate("new Promise(done => setTimeout(() => done(location.href), 200))")
 
     @property
+    def api(self):
+        """The address of the dataset's routes."""
+        return self.page.url.partition("?")[0].replace("/d/", "/api/datasets/")
+
+    @property
     def view(self):
         return {key: ",".join(values) for key, values in parse_qs(urlsplit(self.url).query).items()}
 

@@ -87,12 +87,11 @@ def test_what_loaded_between_a_colleagues_undo_and_redo_is_loaded_again(coco, sh
     data = coco.open()
     anchorscope.edit(data.where("category=dog"), relabel="wolf", author="Ada")
     tab = show(data)
-    edits = tab.url.partition("?")[0].replace("/d/", "/api/datasets/") + "/edits"
     tab.hold("**/revision*")  # the page asks only every few seconds
-    httpx2.post(f"{edits}/undo", json={}, trust_env=False).raise_for_status()
+    httpx2.post(f"{tab.api}/edits/undo", json={}, trust_env=False).raise_for_status()
     tab.page.get_by_role("link", name="Changes", exact=True).click()
     expect(tab.page.locator("#changes")).to_contain_text("No changes")
-    httpx2.post(f"{edits}/redo", json={}, trust_env=False).raise_for_status()
+    httpx2.post(f"{tab.api}/edits/redo", json={}, trust_env=False).raise_for_status()
     tab.page.unroute_all(behavior="ignoreErrors")
     expect(tab.page.locator("#changes h1")).to_have_text("2 objects relabelled")
 

@@ -32,7 +32,7 @@ def test_focus_returns_from_a_dialog_to_a_button_that_was_drawn_anew(show, coco,
     coco.annotation(22)["bbox"][3] = 0
     tab = show(coco.open(), "page=findings")
     tab.click("Flag object 22")
-    flags = tab.url.partition("?")[0].replace("/d/", "/api/datasets/") + "/flags?item=2&object=22"
+    flags = f"{tab.api}/flags?item=2&object=22"
     httpx2.post(flags, json={"label": "check"}, trust_env=False).raise_for_status()  # a colleague
     redrawn = tab.page.get_by_title("Flag object 22 again")
     expect(redrawn).to_be_attached()

@@ -78,9 +78,9 @@ def test_the_grid_simulates_only_when_asked_and_keeps_the_epochs(serve, visit, d
     tab.press("Enter")
     assert "training_sample" in tab.view
 
-    api = tab.url.partition("?")[0].replace("/d/", "/api/datasets/")
     for epochs in (3, 5):
-        tiles = page.request.get(f"{api}/tiles?{STILL}&mode=objects&caption=seen&epochs={epochs}")
+        query = f"{STILL}&mode=objects&caption=seen&epochs={epochs}"
+        tiles = page.request.get(f"{tab.api}/tiles?{query}")
         assert [tile["caption"] for tile in tiles.json()] == ["0", *[str(epochs)] * 3]
 
 

@@ -122,22 +122,28 @@ def test_a_bad_public_url_is_refused_before_any_dataset_is_read(run):
     assert "must start with http" in err
 
 
-def test_the_command_prints_a_loopback_url_serves_all_paths_and_stops_quietly(coco, tmp_path):
-    write_mnist(tmp_path / "digits")
-    words = [coco.root, tmp_path / "digits", coco.root, "--no-browser", "--port", "0"]
-    command = [sys.executable, "-m", "anchorscope", *words]
+@contextmanager
+def server_process(*arguments):
+    """Run Python with these arguments, and yield the process with the URL that it prints."""
+    command = [sys.executable, *arguments, "--no-browser", "--port", "0"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as process:
         try:
-            url = re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
-            with httpx2.Client(base_url=url, trust_env=False) as client:
-                assert client.get("healthz").status_code == 200
-                assert client.get("api/datasets").json() == ["pets", "digits", "pets-2"]
-            process.send_signal(signal.SIGINT)
-            assert "Traceback" not in process.communicate(timeout=30)[1]
+            yield process, re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
         finally:
             process.kill()
+
+
+def test_the_command_prints_a_loopback_url_serves_all_paths_and_stops_quietly(coco, tmp_path):
+    write_mnist(tmp_path / "digits")
+    paths = [coco.root, tmp_path / "digits", coco.root]
+    with server_process("-m", "anchorscope", *paths) as (process, url):
+        with httpx2.Client(base_url=url, trust_env=False) as client:
+            assert client.get("healthz").status_code == 200
+            assert client.get("api/datasets").json() == ["pets", "digits", "pets-2"]
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=30)[1]
     assert process.returncode == 0
 
 
@@ -153,18 +159,13 @@ def test_a_closed_terminal_ends_the_server_in_good_order_unless_under_nohup(
         f"import atexit, runpy, signal; signal.signal(signal.SIGHUP, signal.{inherited});"
         "atexit.register(print, 'tidied up'); runpy.run_module('anchorscope', run_name='__main__')"
     )
-    command = [sys.executable, "-c", program, coco.root, "--no-browser", "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            url = re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
-            assert httpx2.get(f"{url}api/datasets", trust_env=False).json() == ["pets"]
-            process.send_signal(signal.SIGHUP)
-            if inherited == "SIG_IGN":
-                assert httpx2.get(f"{url}healthz", trust_env=False).status_code == 200
-                process.terminate()
-            assert process.communicate(timeout=30)[0].endswith("tidied up\n")
-        finally:
-            process.kill()
+    with server_process("-c", program, coco.root) as (process, url):
+        assert httpx2.get(f"{url}api/datasets", trust_env=False).json() == ["pets"]
+        process.send_signal(signal.SIGHUP)
+        if inherited == "SIG_IGN":
+            assert httpx2.get(f"{url}healthz", trust_env=False).status_code == 200
+            process.terminate()
+        assert process.communicate(timeout=30)[0].endswith("tidied up\n")
     assert process.returncode == status
 
 
